@@ -1,0 +1,1 @@
+"""What every Perilune service builds on. Internal: users import from `perilune`."""

@@ -1,0 +1,134 @@
+"""Flies a block of ships through a run of steps that they share.
+
+While a lane's steps are uneventful it stays in the columns. Anything else (an error too large or small, a watch that
+may be met, the end of the run) sends it back to its ship's record with the step planned. The screen that tells the two
+apart only saves time: a quiet step that is looked at closely comes out the same.
+"""
+
+import math
+
+from perilune_shared.dynamics.conditions import has_conditions
+from perilune_shared.dynamics.control import (
+    SHORTEST_STEP,
+    allowed_error,
+    could_double,
+    may_double_at,
+    power_of_two_below,
+)
+from perilune_shared.dynamics.events import radius_bounds
+from perilune_shared.dynamics.lanes import RUN, Workspace, load_lane, read, write
+from perilune_shared.dynamics.records import Cause, Model, Record, Table
+from perilune_shared.dynamics.stepper import take_step
+from perilune_shared.jit import inlined, jitable
+from perilune_shared.orbits.tracker import Tracker, completes_lap, leg_angle, track
+from perilune_shared.orbits.vectors import norm, store, vector
+
+# What the screen can find in a lane's step.
+_TOO_LONG, _TOO_SHORT, _WATCHFUL, _LAST, _LAP = 1, 2, 4, 8, 16
+
+NEEDS_SEARCH = 2
+"""The value of a ship's `planned` while its step has yet to be searched for events."""
+
+
+@jitable
+def board(model: Model, ships: Table, block: Record, slot: int, step: float) -> None:
+    """Put a ship in the next lane, with the band of radii in which nothing can happen to it."""
+    ship, body, lane = ships[slot], model.bodies[block.body], block.count
+    block.count += 1
+    load_lane(block, lane, slot, ship.now)
+    radius = norm(vector(ship.now.position))
+    above = max(body.radius, body.tide_reach[block.tides - 1] if block.tides else 0.0)
+    below = min(body.soi, body.tide_reach[block.tides])
+    for k in range(len(model.bodies)):
+        moon = model.bodies[k]
+        if moon.parent == block.body and radius > moon.farthest + moon.soi:
+            above = max(above, moon.farthest + moon.soi)
+        elif moon.parent == block.body:
+            below = min(below, moon.nearest - moon.soi)
+    block.quiet_above[lane] = math.inf if block.powered or has_conditions(ship) else above
+    block.quiet_below[lane] = below
+    block.wake_time[lane] = ship.command.wake_time if ship.step == step else -math.inf
+    block.swept[lane] = ship.tracker.swept
+
+
+@inlined
+def _screen(block: Record, mu: float, end: float, step: float) -> int:
+    """Note what each lane's step needs, and say whether any needs anything."""
+    doubling, found = may_double_at(end, step, block.powered), 0
+    for lane in range(block.count):
+        r0, r1 = read(block.position, lane), read(block.stage_position, lane)
+        radius0, radius1 = norm(r0), norm(r1)
+        v0, v1 = read(block.velocity, lane), read(block.stage_velocity, lane)
+        lowest, highest = radius_bounds(r0, radius0, v0, r1, radius1, v1, step)
+        allowed, error = allowed_error(mu, radius0, block.powered), block.error[lane]
+        angle = leg_angle(r0, radius0, r1, radius1)
+        findings = _TOO_LONG * (not error <= allowed) + _TOO_SHORT * (doubling & could_double(error, allowed))
+        findings += _WATCHFUL * ((lowest <= block.quiet_above[lane]) | (highest >= block.quiet_below[lane]))
+        findings += _LAST * (block.wake_time[lane] <= end + step) + _LAP * completes_lap(block.swept[lane], angle)
+        block.angle[lane], block.findings[lane] = angle, findings
+        found |= findings
+    return found
+
+
+@jitable
+def _alight(ship: Record, block: Record, lane: int, start: float, end: float) -> None:
+    now, planned, findings = ship.now, ship.next, block.findings[lane]
+    now.time, ship.tracker.swept = start, block.swept[lane]
+    store(now.position, read(block.position, lane))
+    store(now.velocity, read(block.velocity, lane))
+    if findings & _TOO_LONG and ship.step > SHORTEST_STEP:
+        ship.step = power_of_two_below(min(ship.step, end - start))
+        return
+    if findings & _TOO_SHORT and end - start > 0.99 * ship.step:
+        ship.step *= 2.0
+    planned.time = end
+    store(planned.position, read(block.stage_position, lane))
+    store(planned.velocity, read(block.stage_velocity, lane))
+    planned.fuel = block.stage_fuel[lane] if block.powered else now.fuel
+    planned.delta_v = block.stage_delta_v[lane] if block.powered else now.delta_v
+    ship.planned = NEEDS_SEARCH if findings & _WATCHFUL else 1
+    ship.next_cause = Cause.TIME.value if end == ship.command.wake_time else Cause.NONE.value
+
+
+@jitable
+def _time_lap(tracker: Record, block: Record, lane: int, start: float, end: float) -> None:
+    before = Tracker(block.swept[lane], tracker.lap_time, tracker.period)
+    r0, v0 = read(block.position, lane), read(block.velocity, lane)
+    r1, v1 = read(block.stage_position, lane), read(block.stage_velocity, lane)
+    tracker.swept, tracker.lap_time, tracker.period = track(before, start, r0, v0, end, r1, v1)
+
+
+@inlined
+def _carry_on(block: Record, lane: int, into: int) -> None:
+    write(block.position, into, read(block.stage_position, lane))
+    write(block.velocity, into, read(block.stage_velocity, lane))
+    block.swept[into] = block.swept[lane] + block.angle[lane]
+
+
+@inlined
+def fly_block(model: Model, ships: Table, work: Workspace, start: float, end: float, until: float) -> None:
+    """Step the boarded ships until each has alighted: at the latest, with the step that reaches `until`."""
+    block = work.blocks[0]
+    step = end - start
+    while block.count:
+        place = int(end / step) % RUN
+        take_step(model, ships, block, work.skies[place], start, step)
+        found = _screen(block, model.bodies[block.body].mu, end, step)
+        over = end >= until or place == 0
+        if found or over:
+            kept = 0
+            for lane in range(block.count):
+                if over or block.findings[lane] & ~_LAP:
+                    _alight(ships[block.slot[lane]], block, lane, start, end)
+                    continue
+                if block.findings[lane]:
+                    _time_lap(ships[block.slot[lane]].tracker, block, lane, start, end)
+                _carry_on(block, lane, kept)
+                block.slot[kept], block.fuel[kept], block.wake_time[kept] = block.slot[lane], block.fuel[lane], block.wake_time[lane]
+                block.quiet_above[kept], block.quiet_below[kept] = block.quiet_above[lane], block.quiet_below[lane]
+                kept += 1
+            block.count = kept
+        else:
+            for lane in range(block.count):
+                _carry_on(block, lane, lane)
+        start, end = end, end + step

@@ -1,0 +1,1 @@
+"""Two-body mathematics. Everything here is in SI units and radians."""

@@ -1,0 +1,1 @@
+"""How services talk: subjects, messages, their encoding and the bus."""
