@@ -61,7 +61,9 @@ def _register(function: Function, forceinline: bool) -> Function:
 @cache
 def _cache_folder(folder: Path) -> Path:
     """Numba notices edits to a kernel's own file only, so the cache is keyed on every source that it can reach."""
-    reachable = [_SHARED / "orbits"] if folder == _SHARED / "orbits" else [_SHARED / "orbits", _SHARED / "dynamics", folder]
+    reachable = (
+        [_SHARED / "orbits"] if folder == _SHARED / "orbits" else [_SHARED / "orbits", _SHARED / "dynamics", folder]
+    )
     key = hashlib.sha256(Path(__file__).read_bytes() + b"".join(map(_fingerprint, reachable))).hexdigest()[:16]
     return Path(os.environ.get("PERILUNE_CACHE") or user_cache_path("perilune")) / "kernels" / key
 

@@ -124,7 +124,11 @@ def fly_block(model: Model, ships: Table, work: Workspace, start: float, end: fl
                 if block.findings[lane]:
                     _time_lap(ships[block.slot[lane]].tracker, block, lane, start, end)
                 _carry_on(block, lane, kept)
-                block.slot[kept], block.fuel[kept], block.wake_time[kept] = block.slot[lane], block.fuel[lane], block.wake_time[lane]
+                block.slot[kept], block.fuel[kept], block.wake_time[kept] = (
+                    block.slot[lane],
+                    block.fuel[lane],
+                    block.wake_time[lane],
+                )
                 block.quiet_above[kept], block.quiet_below[kept] = block.quiet_above[lane], block.quiet_below[lane]
                 kept += 1
             block.count = kept

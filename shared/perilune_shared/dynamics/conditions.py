@@ -53,14 +53,16 @@ def is_watched(model: Model, ship: Record, watch: int, lowest: float, highest: f
         return bool(highest >= model.bodies[ship.body].soi)
     if watch >= ENTERING:
         other = model.bodies[watch - ENTERING]
-        return bool(other.parent == ship.body and lowest <= other.farthest + other.soi and highest >= other.nearest - other.soi)
+        return bool(
+            other.parent == ship.body and lowest <= other.farthest + other.soi and highest >= other.nearest - other.soi
+        )
     return has_conditions(ship)
 
 
 @inlined
 def is_either_way(watch: int) -> bool:
     """Whether it is met on crossing zero from either side."""
-    return watch == Cause.ALTITUDE or watch == Cause.APOAPSIS or watch == Cause.PERIAPSIS  # noqa: SIM109
+    return watch == Cause.ALTITUDE or watch == Cause.APOAPSIS or watch == Cause.PERIAPSIS
 
 
 @inlined

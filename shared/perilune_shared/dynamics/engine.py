@@ -27,7 +27,9 @@ def true_exhaust_speed(ship: Record) -> float:
 
 
 @jitable
-def propulsion(ship: Record, body: Record, time: float, position: Vector, velocity: Vector) -> tuple[Vector, float, float]:
+def propulsion(
+    ship: Record, body: Record, time: float, position: Vector, velocity: Vector
+) -> tuple[Vector, float, float]:
     """The force of engine and thrusters together, the sum of their magnitudes, and the fuel that they use per second."""
     vehicle, translation = ship.vehicle, vector(ship.command.translation)
     wanted = commanded_direction(ship, body, time, position, velocity)

@@ -14,7 +14,9 @@ _MOST_ITERATIONS = 60
 
 
 @inlined
-def radius_bounds(r0: Vector, radius0: float, v0: Vector, r1: Vector, radius1: float, v1: Vector, step: float) -> tuple[float, float]:
+def radius_bounds(
+    r0: Vector, radius0: float, v0: Vector, r1: Vector, radius1: float, v1: Vector, step: float
+) -> tuple[float, float]:
     """Radii that a step stays between, allowing for an apsis inside it."""
     overshoot = step * min(abs(dot(r0, v0)), abs(dot(r1, v1))) / min(radius0, radius1)
     return min(radius0, radius1) - overshoot, max(radius0, radius1) + overshoot
@@ -28,7 +30,9 @@ def _reading(model: Model, ship: Record, watch: int, point: Point, lapse: float)
 
 
 @jitable
-def _root(model: Model, ships: Table, slot: int, work: Workspace, watch: int, lapse: float, early: Point, late: Point) -> Point:
+def _root(
+    model: Model, ships: Table, slot: int, work: Workspace, watch: int, lapse: float, early: Point, late: Point
+) -> Point:
     """The first point past the zero of a reading that changes sign between two points (Anderson and Björck, 1973)."""
     ship = ships[slot]
     before, after = _reading(model, ship, watch, early, lapse), _reading(model, ship, watch, late, lapse)
@@ -50,7 +54,9 @@ def _root(model: Model, ships: Table, slot: int, work: Workspace, watch: int, la
 
 
 @inlined
-def _crossing(model: Model, ships: Table, slot: int, work: Workspace, watch: int, start: Point, end: Point) -> tuple[bool, Point]:
+def _crossing(
+    model: Model, ships: Table, slot: int, work: Workspace, watch: int, start: Point, end: Point
+) -> tuple[bool, Point]:
     ship, step = ships[slot], end.time - start.time
     first = _reading(model, ship, watch, start, 0.0)
     if math.isnan(first) or step <= 0.0:
@@ -62,7 +68,10 @@ def _crossing(model: Model, ships: Table, slot: int, work: Workspace, watch: int
     if (first > 0.0) == (last > 0.0):
         # It may have crossed and come back. Then it turned round, and the tangents at both ends reach zero.
         lapse = max(1e-4 * step, 1e-6)
-        outward, homeward = side * _reading(model, ship, watch, start, lapse), side * _reading(model, ship, watch, end, lapse)
+        outward, homeward = (
+            side * _reading(model, ship, watch, start, lapse),
+            side * _reading(model, ship, watch, end, lapse),
+        )
         towards = -1.0 if first > 0.0 else 1.0
         if towards * outward * step <= abs(first) or -towards * homeward * step <= abs(last):
             return False, end
@@ -81,7 +90,13 @@ def _crossing(model: Model, ships: Table, slot: int, work: Workspace, watch: int
 def cut_at_first_event(model: Model, ships: Table, slot: int, work: Workspace, start: Point, end: Point) -> None:
     ship = ships[slot]
     lowest, highest = radius_bounds(
-        start.position, norm(start.position), start.velocity, end.position, norm(end.position), end.velocity, end.time - start.time
+        start.position,
+        norm(start.position),
+        start.velocity,
+        end.position,
+        norm(end.position),
+        end.velocity,
+        end.time - start.time,
     )
     first, earliest = 0, end
     for watch in range(ENTERING + len(model.bodies) - 1, 0, -1):  # downwards, so that a tie goes to the gravest cause

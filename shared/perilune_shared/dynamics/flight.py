@@ -119,13 +119,17 @@ def _fly(
                         cut_at_first_event(model, ships, slot, work, first, last)
                     ship.planned = 1
                     if len(trail):
-                        _note_segment(trail[written], ship, slot, first, probe(model, ships, slot, work, ship.next.time, True))
+                        _note_segment(
+                            trail[written], ship, slot, first, probe(model, ships, slot, work, ship.next.time, True)
+                        )
                         written += 1
                 if _catch_up(model, ship, until):
                     heapq.heappush(queue, _wanted_step(model, ship, slot))
         for k in range(snapshots.shape[1]):
             ship = ships[slots[k]]
-            _note_snapshot(snapshots[moment, k], ship, bodies[ship.body], slots[k], _point_at(model, ships, slots[k], work, until))
+            _note_snapshot(
+                snapshots[moment, k], ship, bodies[ship.body], slots[k], _point_at(model, ships, slots[k], work, until)
+            )
     return written
 
 

@@ -52,6 +52,8 @@ def state_about(model: Model, index: int, centre: int, time: float) -> tuple[Vec
 
 
 @kernel
-def body_state(bodies: Table, series: Table, coefficients: Table, index: int, centre: int, time: float) -> tuple[Vector, Vector]:
+def body_state(
+    bodies: Table, series: Table, coefficients: Table, index: int, centre: int, time: float
+) -> tuple[Vector, Vector]:
     """`state_about`, for Python."""
     return state_about(Model(bodies, series, coefficients), index, centre, time)

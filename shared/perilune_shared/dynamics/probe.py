@@ -60,7 +60,9 @@ def probe(model: Model, ships: Table, slot: int, work: Workspace, time: float, w
     point = point_of(known)
     if time != known.time or not (ship.planned or time == ship.now.time):
         take_step(model, ships, block, work.skies[RUN], ship.now.time, time - ship.now.time)
-        fuel, delta_v = (block.stage_fuel[0], block.stage_delta_v[0]) if block.powered else (ship.now.fuel, ship.now.delta_v)
+        fuel, delta_v = (
+            (block.stage_fuel[0], block.stage_delta_v[0]) if block.powered else (ship.now.fuel, ship.now.delta_v)
+        )
         point = Point(time, read(block.stage_position, 0), read(block.stage_velocity, 0), fuel, delta_v, ZERO, 0.0)
     if not with_rates:
         return point

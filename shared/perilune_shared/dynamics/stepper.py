@@ -24,7 +24,9 @@ def _weigh(block: Record, row: int, stages: int) -> None:
         a, b, c, d = WEIGHTS[row, j], WEIGHTS[row, j + 1], WEIGHTS[row, j + 2], WEIGHTS[row, j + 3]
         for axis in range(3):
             for lane in range(block.count):
-                part = (a * k[j, axis, lane] + b * k[j + 1, axis, lane]) + (c * k[j + 2, axis, lane] + d * k[j + 3, axis, lane])
+                part = (a * k[j, axis, lane] + b * k[j + 1, axis, lane]) + (
+                    c * k[j + 2, axis, lane] + d * k[j + 3, axis, lane]
+                )
                 total[axis, lane] = total[axis, lane] + part if j else part
 
 

@@ -22,7 +22,7 @@ def thrust_axis(ship: Record, body: Record, point: Point) -> tuple[Vector, Vecto
 @jitable
 def tracked_to(ship: Record, point: Point) -> Tracker:
     tracker, now = Tracker(ship.tracker.swept, ship.tracker.lap_time, ship.tracker.period), point_of(ship.now)
-    if ship.status == Status.LANDED or ship.status == Status.CRASHED:  # noqa: SIM109
+    if ship.status == Status.LANDED or ship.status == Status.CRASHED:
         return tracker
     return track(tracker, now.time, now.position, now.velocity, point.time, point.position, point.velocity)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perilune_shared.jit import jitable
-from perilune_shared.orbits.vectors import X, Z, Vector, angle_about, blend, cross, dot, norm, perpendicular, unit
+from perilune_shared.orbits.vectors import Vector, X, Z, angle_about, blend, cross, dot, norm, perpendicular, unit
 
 CIRCULAR = 1e-6
 """Below this eccentricity there is no periapsis, and the anomaly counts from the ascending node."""

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from perilune_shared.orbits.vectors import (
     ZERO,
+    Axes,
+    Vector,
     X,
     Y,
     Z,
-    Axes,
-    Vector,
     cross,
     into_frame,
     out_of_frame,

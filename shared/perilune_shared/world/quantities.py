@@ -32,7 +32,9 @@ def _factor(unit: str, wanted: str) -> float:
     try:
         quantity = _registry().Quantity(1.0, unit)
         if quantity.to_root_units().units != _registry().Quantity(1.0, wanted).to_root_units().units:
-            raise ValueError(f"{unit!r} is the wrong kind of unit here, which needs {f'one like {wanted!r}' if wanted else 'none'}")
+            raise ValueError(
+                f"{unit!r} is the wrong kind of unit here, which needs {f'one like {wanted!r}' if wanted else 'none'}"
+            )
         return float(quantity.m_as(wanted))
     except (pint.PintError, AssertionError) as error:
         raise ValueError(f"unknown unit {unit!r}; units are case-sensitive, as in 'km', 'kN' and 'min'") from error

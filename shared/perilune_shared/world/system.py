@@ -51,7 +51,9 @@ def _distance_bounds(body: Body) -> tuple[float, float]:
 
 def _tide_reach(centre: Body, other: Body) -> float:
     """The distance from `centre` at which the tide μ/(d − r)² − μ/d² of `other`, at its nearest, reaches the floor."""
-    links = [_distance_bounds(body) for body in sorted({*centre.lineage} ^ {*other.lineage}, key=lambda body: body.index)]
+    links = [
+        _distance_bounds(body) for body in sorted({*centre.lineage} ^ {*other.lineage}, key=lambda body: body.index)
+    ]
     slack = sum(farthest for _, farthest in links)
     distance = max(nearest - (slack - farthest) for nearest, farthest in links)
     return distance - 1.0 / math.sqrt(TIDE_FLOOR / other.mu + 1.0 / distance**2) if distance > 0.0 else 0.0
