@@ -79,8 +79,7 @@ def _alight(ship: Record, block: Record, lane: int, start: float, end: float) ->
     if findings & _TOO_LONG and ship.step > SHORTEST_STEP:
         ship.step = power_of_two_below(min(ship.step, end - start))
         return
-    if findings & _TOO_SHORT and end - start > 0.99 * ship.step:
-        ship.step *= 2.0
+    ship.next_step = 2.0 * ship.step if findings & _TOO_SHORT and end - start > 0.99 * ship.step else ship.step
     planned.time = end
     store(planned.position, read(block.stage_position, lane))
     store(planned.velocity, read(block.stage_velocity, lane))

@@ -20,7 +20,8 @@ ENTERING = int(Cause.SOI) + 1
 _SKIN = 1e-6
 """Contact is this far under the surface, so that rounding never brings a ship back down as it lifts off."""
 _LIFT = 1e-9
-_HYSTERESIS = 1.0 + 1e-9
+_HYSTERESIS = 1e-12
+"""A ship leaves a sphere of influence this far outside it, as a fraction of the body's distance from its parent."""
 
 
 @inlined
@@ -90,6 +91,8 @@ def margin(model: Model, ship: Record, watch: int, point: Point) -> float:
     if watch == Cause.PERIAPSIS:
         eccentricity = norm(eccentricity_vector(body.mu, r, v))
         return float(momentum * momentum / (body.mu * (1.0 + eccentricity)) - command.wake_periapsis)
+    if watch == Cause.ANOMALY and abs(math.sin(command.wake_anomaly)) < 1e-12:  # an apsis, even in vertical flight
+        return -math.cos(command.wake_anomaly) * dot(r, v) / radius
     if watch == Cause.ANOMALY:  # e·sin(wanted − ν)
         e_cosine, e_sine = momentum * momentum / (body.mu * radius) - 1.0, momentum * dot(r, v) / (body.mu * radius)
         return float(math.sin(command.wake_anomaly) * e_cosine - math.cos(command.wake_anomaly) * e_sine)
@@ -98,7 +101,7 @@ def margin(model: Model, ship: Record, watch: int, point: Point) -> float:
     if watch == Cause.DELTA_V:
         return float(command.wake_delta_v - point.delta_v)
     if watch == Cause.SOI:
-        return float(body.soi * _HYSTERESIS - radius)
+        return float(body.soi + _HYSTERESIS * body.farthest - radius)
     other = watch - ENTERING
     return float(norm(sub(r, state_about_parent(model, other, point.time)[0])) - model.bodies[other].soi)
 

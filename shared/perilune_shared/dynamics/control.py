@@ -50,7 +50,7 @@ def power_of_two_below(length: float) -> float:
 
 @jitable
 def step_end(ship: Record, mu: float) -> float:
-    """When the ship's next step should end. Under thrust it would share its steps with nobody, so it ignores the grid."""
+    """When the ship's next step should end. Under thrust it shares its steps with nobody, so it ignores the grid."""
     time = ship.now.time
     if ship.step == 0.0:
         radius = norm(vector(ship.now.position))

@@ -30,11 +30,11 @@ def true_exhaust_speed(ship: Record) -> float:
 def propulsion(
     ship: Record, body: Record, time: float, position: Vector, velocity: Vector
 ) -> tuple[Vector, float, float]:
-    """The force of engine and thrusters together, the sum of their magnitudes, and the fuel that they use per second."""
+    """The force of engine and thrusters together, the sum of their magnitudes, and the fuel used per second."""
     vehicle, translation = ship.vehicle, vector(ship.command.translation)
     wanted = commanded_direction(ship, body, time, position, velocity)
     axis = turned(wanted, slew_error(ship, time)[0])
     main = vehicle.thrust * (1.0 + ship.errors.thrust) * ship.command.throttle * max(0.0, dot(axis, wanted))
     rcs = vehicle.rcs_thrust * norm(translation)
-    flow = main / true_exhaust_speed(ship) + rcs / vehicle.rcs_exhaust_speed
+    flow = (main / true_exhaust_speed(ship) if main else 0.0) + (rcs / vehicle.rcs_exhaust_speed if rcs else 0.0)
     return blend(main, misaligned(ship, axis), vehicle.rcs_thrust, translation), main + rcs, flow

@@ -25,8 +25,8 @@ def radius_bounds(
 @jitable
 def _reading(model: Model, ship: Record, watch: int, point: Point, lapse: float) -> float:
     """The watch's margin or, given a lapse to difference it over, the margin's slope."""
-    value = margin(model, ship, watch, point)
-    return (margin(model, ship, watch, nudged(point, lapse)) - value) / lapse if lapse else value
+    value = margin(model, ship, watch, nudged(point, lapse))
+    return (value - margin(model, ship, watch, nudged(point, -lapse))) / (2.0 * lapse) if lapse else value
 
 
 @jitable
@@ -63,11 +63,12 @@ def _crossing(
         return False, end
     if first <= 0.0 and is_a_limit(watch):
         return True, start
-    side = -1.0 if first < 0.0 and is_either_way(watch) else 1.0
+    lapse, side = max(1e-4 * step, 1e-6), 1.0
+    if is_either_way(watch):  # a ship that starts right on it is on the side that it is leaving for
+        side = math.copysign(1.0, first if first else _reading(model, ship, watch, start, lapse))
     first, last = side * first, side * _reading(model, ship, watch, end, 0.0)
     if (first > 0.0) == (last > 0.0):
         # It may have crossed and come back. Then it turned round, and the tangents at both ends reach zero.
-        lapse = max(1e-4 * step, 1e-6)
         outward, homeward = (
             side * _reading(model, ship, watch, start, lapse),
             side * _reading(model, ship, watch, end, lapse),

@@ -142,20 +142,20 @@ class Integrator:
 
     def advance(self, ships: Table, slots: Table, until: float) -> None:
         """Take these ships to `until`. One that stops sooner is left there, with its `cause` set."""
-        self._fly(ships, slots, np.array([until]), _NO_SNAPSHOTS, _NO_TRAIL)
+        self._fly(ships, slots, np.array([until], float), _NO_SNAPSHOTS, _NO_TRAIL)
 
     def trace(self, ships: Table, slots: Table, until: float) -> Table:
         """As `advance`, returning the `SEGMENT` of every step that it worked out."""
         pieces = []
         while True:
             trail = np.empty(4096, SEGMENT)
-            written = self._fly(ships, slots, np.array([until]), _NO_SNAPSHOTS, trail)
+            written = self._fly(ships, slots, np.array([until], float), _NO_SNAPSHOTS, trail)
             pieces.append(trail[:written])
             if written + LANES <= len(trail):
                 return np.concatenate(pieces)
 
     def survey(self, ships: Table, slots: Table, times: ArrayLike) -> Table:
-        """Advance through rising times, returning a `SNAPSHOT` for each time and ship. A stopped ship's is of its stop."""
+        """Advance through rising times, with a `SNAPSHOT` for each time and ship. A stopped ship's is of its stop."""
         moments = np.array(times, np.float64)
         snapshots = np.empty((len(moments), len(slots)), SNAPSHOT)
         self._fly(ships, slots, moments, snapshots, _NO_TRAIL)
@@ -164,7 +164,8 @@ class Integrator:
     def _fly(self, ships: Table, slots: Table, times: Table, snapshots: Table, trail: Table) -> int:
         if not hasattr(self._threads, "work"):
             self._threads.work = new_workspace()
-        return _fly(*self.model, *self._threads.work, ships, slots, times, snapshots, trail)
+        blocks, skies = self._threads.work
+        return _fly(*self.model, blocks, skies, ships, np.ascontiguousarray(slots, np.int64), times, snapshots, trail)
 
 
 _NO_SNAPSHOTS = np.empty((0, 0), SNAPSHOT)

@@ -69,7 +69,10 @@ def _drag(body: Record, ships: Table, block: Record, stage: int) -> None:
     for lane in range(block.count):
         r = read(block.stage_position, lane)
         density = air_density(body, norm(r) - body.radius)
-        if density > 0.0 and ships[block.slot[lane]].status != Status.DOCKED:
+        if (
+            density * ships[block.slot[lane]].vehicle.drag_area > 0.0
+            and ships[block.slot[lane]].status != Status.DOCKED
+        ):
             vehicle = ships[block.slot[lane]].vehicle
             mass = vehicle.dry_mass + (block.stage_fuel[lane] if block.powered else block.fuel[lane])
             wind = sub(ground_velocity(body, r), read(block.stage_velocity, lane))

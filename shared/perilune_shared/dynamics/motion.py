@@ -9,9 +9,8 @@ from perilune_shared.orbits.vectors import ZERO, Vector, add, along, sub, vector
 @jitable
 def _chebyshev(model: Model, series: Record, time: float) -> tuple[Vector, Vector]:
     """An SPK type 2 segment's position and velocity, in km and km/s. Past either end it holds its last value."""
-    spans = min(max((time - series.start) / series.span, 0.0), float(series.count))
-    record, terms = min(int(spans), series.count - 1), series.terms
-    x = 2.0 * (spans - record) - 1.0
+    record, terms = min(max(int((time - series.start) / series.span), 0), series.count - 1), series.terms
+    x = min(max(2.0 * (time - (series.start + record * series.span)) / series.span - 1.0, -1.0), 1.0)
     first = series.offset + record * (3 * terms + 2) + 2
     table = model.coefficients
     position, slope = ZERO, ZERO

@@ -17,7 +17,7 @@ _MOST_WAYPOINTS = 256
 
 
 def fly_through(integrator: Integrator, ship: Table, time: float) -> tuple[Record, float]:
-    """Fly a table of one ship to `time`, whatever stops it; return its snapshot, and when its actor would first have woken.
+    """Fly a table of one ship to `time`, whatever stops it; return its snapshot, and when its actor would first wake.
 
     Nobody knows what the actor will do, so past its wake-up the ship is taken to coast.
     """

@@ -77,7 +77,7 @@ BODY = _columns(
     ("soi", "f8"),
     ("nearest", "f8"),  # the bounds of its distance from its parent
     ("farthest", "f8"),
-    # It moves about its parent as a signed sum of Chebyshev series or, with none, on a conic from its state at the epoch.
+    # About its parent it follows a signed sum of Chebyshev series or, with none, a conic from its state at the epoch.
     ("series_count", "i8"),
     ("first_series", "i8"),
     ("position", "f8", 3),
@@ -121,7 +121,7 @@ ERRORS = _columns(("thrust", "f8"), ("isp", "f8"), ("pointing", "f8"))
 
 COMMAND = _columns(
     ("attitude", "i8"),
-    # DIRECTION points along direction + turn·t. For TARGET_RETROGRADE they are the target's velocity and acceleration.
+    # DIRECTION points along direction + turn·t. For TARGET_RETROGRADE that is the target's velocity.
     ("direction", "f8", 3),
     ("turn", "f8", 3),
     ("throttle", "f8"),
@@ -154,6 +154,7 @@ SHIP = _columns(
     ("next", STATE),
     ("next_cause", "i8"),
     ("next_body", "i8"),
+    ("next_step", "f8"),  # what `step` becomes once the planned step is taken
     ("command", COMMAND),
     ("slew", SLEW),
     ("tracker", TRACKER),

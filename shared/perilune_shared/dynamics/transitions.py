@@ -70,6 +70,8 @@ def _change_body(model: Model, ship: Record) -> None:
     store(ship.now.position, add(now.position, position))
     store(ship.now.velocity, add(now.velocity, velocity))
     store(command.direction, along(vector(command.direction), now.time - ship.slew.since, vector(command.turn)))
+    if command.attitude == Attitude.TARGET_RETROGRADE:
+        store(command.direction, add(vector(command.direction), velocity))
     ship.body, ship.step = ship.next_body, 0.0
     _start_slew(ship, model.bodies[ship.body], axis, rate)
     _restart_tracker(ship)
@@ -81,7 +83,7 @@ def accept_step(model: Model, ship: Record) -> None:
     end = point_of(ship.next)
     ship.tracker.swept, ship.tracker.lap_time, ship.tracker.period = tracked_to(ship, end)
     store_point(ship.now, end)
-    ship.planned, ship.cause = 0, ship.next_cause
+    ship.planned, ship.cause, ship.step = 0, ship.next_cause, ship.next_step
     if ship.cause == Cause.CONTACT:
         _meet_ground(ship, model.bodies[ship.body])
     elif ship.cause == Cause.LIFTOFF:
@@ -98,33 +100,39 @@ def accept_step(model: Model, ship: Record) -> None:
 def _apply_impulse(ship: Record, impulse: Vector) -> None:
     """By the rocket equation, and as far as the fuel goes."""
     now, exhaust_speed = ship.now, true_exhaust_speed(ship)
+    ship.cause = Cause.SERVED.value
+    if now.fuel <= 0.0:
+        return
+    if ship.status == Status.LANDED:
+        _restart_tracker(ship)
     mass = ship.vehicle.dry_mass + now.fuel
     size = min(norm(impulse), exhaust_speed * math.log(mass / ship.vehicle.dry_mass))
     store(now.velocity, along(vector(now.velocity), size, misaligned(ship, unit(impulse))))
     now.fuel = max(0.0, now.fuel + mass * math.expm1(-size / exhaust_speed)) if size == norm(impulse) else 0.0
     now.delta_v += size
-    ship.status, ship.cause, ship.step = Status.FLYING.value, Cause.SERVED.value, 0.0
+    ship.status, ship.step = Status.FLYING.value, 0.0
 
 
 @kernel
 def obey(bodies: Table, ships: Table, slots: Table, commands: Table) -> None:
-    """Give each of these stopped ships its command, and let it go on."""
+    """Give each of these stopped ships its command, and let it go on. A wreck heeds only the time to wake."""
     for k in range(len(slots)):
         ship = ships[slots[k]]
         body, command, was_powered = bodies[ship.body], ship.command, is_powered(ship)
         ship.planned, ship.cause = 0, Cause.NONE.value
         if ship.status == Status.CRASHED:
+            command.wake_time = commands[k].wake_time
             continue
         axis, rate = thrust_axis(ship, body, point_of(ship.now))
         ship.command = commands[k]
         if norm(vector(command.impulse)) > 0.0:
             _apply_impulse(ship, vector(command.impulse))
+            store(command.impulse, ZERO)
         if command.attitude == Attitude.HOLD:
             command.attitude = Attitude.DIRECTION.value
             store(command.direction, axis)
             store(command.turn, ZERO)
-        if command.throttle > 0.0:
-            command.throttle = min(max(command.throttle, ship.vehicle.min_throttle), 1.0)
+        command.throttle = min(max(command.throttle, ship.vehicle.min_throttle), 1.0) if command.throttle > 0.0 else 0.0
         translation = vector(command.translation)
         store(command.translation, scale(1.0 / max(norm(translation), 1.0), translation))
         if ship.now.fuel <= 0.0:

@@ -39,7 +39,7 @@ def time_to_anomaly(mu: float, semi_latus_rectum: float, eccentricity: float, no
 
 @jitable
 def time_to_apsides(mu: float, position: Vector, velocity: Vector) -> tuple[float, float]:
-    """The waits until the next periapsis and apoapsis, infinite for one that never comes. Right for vertical flight too."""
+    """The waits until the next periapsis and apoapsis, even in vertical flight. Infinite for one that never comes."""
     alpha = inverse_semi_major_axis(mu, position, velocity)
     radius, sigma = norm(position), dot(position, velocity) / math.sqrt(mu)
     eccentricity = norm(eccentricity_vector(mu, position, velocity))

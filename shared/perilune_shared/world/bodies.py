@@ -54,7 +54,7 @@ class Atmosphere:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """A spinning sphere, whose pole stays where it was at the epoch. A force that its world turns off is absent here."""
+    """A spinning sphere, whose pole stays where it was at the epoch. A force that its world turns off is absent."""
 
     name: str
     index: int
