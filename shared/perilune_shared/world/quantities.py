@@ -62,14 +62,16 @@ class Drawn:
         self.unit: str | None = None
 
 
-def _reader(unit: str) -> BeforeValidator:
-    def read(value: Any) -> float:
-        if isinstance(value, Drawn):
-            value.unit = unit
-            raise ValueError("not drawn yet")
-        return to_number(value, unit)
+def read_quantity(value: Any, unit: str) -> float:
+    """`to_number`, for a key that a fleet may draw at random."""
+    if isinstance(value, Drawn):
+        value.unit = unit
+        raise ValueError("not drawn yet")
+    return to_number(value, unit)
 
-    return BeforeValidator(read)
+
+def _reader(unit: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: read_quantity(value, unit))
 
 
 _SCHEMA = WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string"}]})

@@ -22,8 +22,8 @@ class System:
 
     def __init__(self, bodies: Sequence[Body], ephemeris: Ephemeris = NO_EPHEMERIS, with_tides: bool = True) -> None:
         self.bodies = tuple(bodies)
-        self.end = ephemeris.end
-        """When the ephemeris runs out."""
+        self.start, self.end = ephemeris.start, ephemeris.end
+        """The span of the ephemeris."""
         self.model = Model(_body_table(self.bodies, with_tides), ephemeris.series, ephemeris.coefficients)
         self.integrator = Integrator(self.model)
         self._by_name = {body.name.casefold(): body for body in bodies}
