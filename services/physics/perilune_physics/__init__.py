@@ -1,0 +1,1 @@
+"""Physics owns truth: it is the only code that changes a ship."""

@@ -1,0 +1,1 @@
+"""The scheduler owns time: ticks, pace, and which worker has which shard."""

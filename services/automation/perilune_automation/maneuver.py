@@ -1,0 +1,110 @@
+"""What a maneuver is made of. The built-in ones and users' own are written with the same parts.
+
+A maneuver is a table of phases. Each is a pure function from (order, state, ship) to (state, outcome), where the state
+is immutable and can be stored: a NamedTuple or a frozen dataclass of numbers, strings, vectors and the like.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+
+from pydantic import Field, StrictBool
+
+from perilune_automation.command import Command
+from perilune_automation.ship import Ship
+from perilune_shared.world.limits import LONGEST_RUN
+from perilune_shared.world.quantities import Duration
+from perilune_shared.world.tables import Name, UserTable
+
+Span = Annotated[Duration, Field(ge=0, le=LONGEST_RUN)]
+
+
+class Order(UserTable):
+    """The keys that every order has. A subclass adds its own; one called `target` names a ship, station or gate."""
+
+    type: str
+    id: Name | None = None
+    not_before: Span | None = None
+    force: StrictBool = False
+    """Fly it even if it is predicted to fail."""
+
+
+class Goto(NamedTuple):
+    """Go on to another phase, at the same instant."""
+
+    phase: str
+
+
+class Done(NamedTuple):
+    """The order's goal holds."""
+
+    details: Mapping[str, Any] = {}
+    phase: str = "complete"
+    """What its list of phases ends with."""
+    event: str | None = None
+    """The kind of an event to publish, with the details."""
+
+
+class Abort(Exception):
+    """Raised to end an order with the engine off: a refusal, if it has spent nothing."""
+
+    def __init__(self, code: str, reason: str, **details: Any) -> None:
+        super().__init__(reason)
+        self.code, self.reason, self.details = code, reason, details
+
+
+Outcome = Command | Goto | Done
+
+Parameters = TypeVar("Parameters", bound=Order)
+State = TypeVar("State")
+
+
+class Start(NamedTuple, Generic[State]):
+    state: State
+    phase: str
+    resolved: Mapping[str, Any] = {}
+    """Parameters that were worked out, to show in the order's record."""
+
+
+@dataclass(frozen=True)
+class Phase(Generic[Parameters, State]):
+    fly: Callable[[Parameters, State, Ship], tuple[State, Outcome]]
+    deadline: float | Callable[[Parameters, State, Ship], float]
+    """How many seconds it may last, asked as it begins. Past that, the order aborts."""
+    then: tuple[str, ...] = ()
+    """The phases that it may go on to."""
+    status: str | Callable[[Parameters, State, Ship], str] = ""
+    shown_as: str | None = None
+    """The name in the order's record, where several rows of the table make up one phase."""
+    thinking_time: float = 0.0
+    """For a long solve. The ship coasts for this long while `fly` works, beside the rounds, on the snapshot that the
+    phase began with; only then does its outcome take effect."""
+
+
+@dataclass(frozen=True)
+class Maneuver(Generic[Parameters, State]):
+    name: str
+    """What an order gives as its `type`."""
+    order: type[Parameters]
+    state: Any
+    """The type of its state, by which that is stored."""
+    begin: Callable[[Parameters, Ship], Start[State]]
+    """Raises `Abort` to refuse."""
+    phases: Mapping[str, Phase[Parameters, State]] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        for name, phase in self.phases.items():
+            if missing := set(phase.then) - set(self.phases):
+                raise ValueError(f"{self.name}: phase {name!r} leads to {missing.pop()!r}, which is not in its table")
+
+
+def require_delta_v(order: Order, ship: Ship, needed: float) -> None:
+    """Refuse an order that the ship hasn't the fuel for."""
+    if needed > ship.delta_v_left * (1.0 + 1e-12) and not order.force:
+        reason = f"needs {needed:,.0f} m/s, has {ship.delta_v_left:,.0f}"
+        raise Abort("insufficient_fuel", reason, needed=needed, available=ship.delta_v_left)
+
+
+def require_engine(ship: Ship) -> None:
+    if ship.vehicle.thrust <= 0.0:
+        raise Abort("insufficient_thrust", "the ship has no main engine")

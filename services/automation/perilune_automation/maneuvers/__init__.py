@@ -1,0 +1,1 @@
+"""The built-in maneuvers, a module or a folder for each."""

@@ -1,0 +1,201 @@
+"""One shard's automation: answers physics' snapshots with its actors' commands. It has no bus and no clock."""
+
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from perilune_automation.actor import Actor
+from perilune_automation.command import Command, command_table
+from perilune_automation.records import Ending
+from perilune_automation.rulebook import Rulebook
+from perilune_automation.ship import rows
+from perilune_shared.dynamics.records import Table
+from perilune_shared.wire.inputs import Cancel, Condemn, Despawn, GiveOrder, Input, SetRules, Spawn
+from perilune_shared.wire.messages import (
+    Attention,
+    Briefing,
+    Commands,
+    Event,
+    Inquiry,
+    Load,
+    OrderRecord,
+    Outlook,
+    Ready,
+    Save,
+    Snapshots,
+    Verdict,
+)
+from perilune_shared.world.groups import Group, Numbers
+from perilune_shared.world.limits import MOST_ORDERS
+from perilune_shared.world.placement import vehicle_of
+from perilune_shared.world.roster import Roster
+from perilune_shared.world.setting import build_world
+from perilune_shared.world.targets import Publication, Target
+
+
+class AutomationShard:
+    def __init__(self, load: Load, thinker: Executor | None = None) -> None:
+        """Long solves run on `thinker`; without one, when they fall due."""
+        saved = load.saved.automation if load.saved else {}
+        self._world, self._thinker = build_world(load.setting), thinker
+        self._roster = Roster(load.shard, load.shards, load.saved.members if load.saved else None)
+        self._targets = {one.name: Target(self._world.system, one) for one in saved.get("targets", ())}
+        self._rulebook = Rulebook(self._world.system, self._targets, saved.get("rules"))
+        self._actors: dict[int, Actor] = {}
+        """By slot, for the ships that have ever been woken."""
+        for slot, actor in saved.get("actors", ()):
+            self._actor(slot).restore(actor)
+        self._chasers = set(saved.get("chasers", ()))
+        """The slots of the actors that may have an order with a target."""
+
+    def answer(self, question: Load | Snapshots | Briefing | Outlook | Inquiry | Save) -> Any:
+        match question:
+            case Snapshots(snapshots):
+                return self._steer(snapshots)
+            case Briefing():
+                return self._brief(question)
+            case Outlook(snapshots):
+                return self._apply_rules(snapshots)
+            case Inquiry(snapshots):
+                return self._records(snapshots)
+            case Save():
+                return self._save()
+            case Load():
+                return Ready()
+
+    def _steer(self, snapshots: Table) -> Commands:
+        packed, finished, services = [], [], []
+        events: list[Event] = []
+        for index, row in enumerate(rows(snapshots)):
+            actor, known_events = self._actor(row[0]), len(events)
+            command: Command = actor.wake(row, events)
+            packed.append(command.packed())
+            if command.service:
+                services.append([index, *command.service])
+            if not actor.open_orders:
+                finished.append(index)
+            if len(events) > known_events:
+                self._rulebook.rearm(row[0], actor.open_orders)
+        return Commands(command_table(packed), finished, services, events)
+
+    def _brief(self, briefing: Briefing) -> Attention:
+        wake: set[int] = set()
+        events: list[Event] = []
+        for change in briefing.inputs:
+            self._admit(change, briefing.time, wake, events)
+        ruled = self._rulebook.settle()
+        moved = self._hear(briefing.news)
+        wanted = set(self._rulebook.targets)
+        for slot in list(self._chasers):
+            actor = self._actors[slot]
+            if named := {order["target"] for order in actor.open_orders if isinstance(order.get("target"), str)}:
+                wanted |= named
+                if actor.progress and str(actor.progress.log.table.get("target")) in moved:
+                    wake.add(slot)
+            else:
+                self._chasers.remove(slot)
+        for name in set(self._targets) - wanted:
+            del self._targets[name]
+        return Attention(_in_order(wake), events, sorted(wanted), ruled)
+
+    def _admit(self, change: Input, time: float, wake: set[int], events: list[Event]) -> None:
+        if isinstance(change, Spawn):
+            for group in change.cast:
+                self._spawn(group, wake)
+            return
+        slot = self._roster.slots.get(change.ship)
+        if slot is None or (self._roster.group(slot).kind != "ship" and not isinstance(change, Despawn)):
+            return
+        actor = self._actor(slot)
+        match change:
+            case Despawn():
+                self._roster.remove(change.ship)
+                self._rulebook.set(slot, 0.0, [])
+                del self._actors[slot]
+                self._chasers.discard(slot)
+                wake.discard(slot)
+            case SetRules(rules=rules):
+                self._rulebook.set(slot, actor.dossier.vehicle.fuel_capacity, rules)
+            case GiveOrder(order=order, interrupt=interrupt) if not actor.knows(order.get("id", "")):
+                self._give(slot, [order], interrupt, time, wake, events)
+            case Cancel(order_id=order_id):
+                actor.cancel(order_id, Ending("cancelled", "cancelled", "cancelled on request"), time, events)
+                self._rulebook.rearm(slot, actor.open_orders)
+                if not actor.progress or order_id in (None, actor.progress.log.id):
+                    wake.add(slot)
+            case Condemn(order_id=order_id, time=since, reason=reason):
+                actor.post(order_id, since, Ending("aborted", "watchdog", reason))
+
+    def _spawn(self, group: Group, wake: set[int]) -> None:
+        members = self._roster.add(group)
+        if group.table.get("orders") or group.table.get("rules"):
+            capacity = vehicle_of(self._world, group).fuel_capacity
+            for slot, table in zip(members.slots.tolist(), group.tables(members.numbers), strict=True):
+                self._rulebook.set(slot, capacity, table.get("rules", []))
+                if table.get("orders"):
+                    self._give(slot, table["orders"], False, 0.0, wake, [])
+
+    def _give(
+        self, slot: int, orders: list[dict[str, Any]], interrupt: bool, time: float, wake: set[int], events: list[Event]
+    ) -> list[str]:
+        """Returns the ids of the orders. Those that don't fit in the queue are cancelled."""
+        actor = self._actor(slot)
+        if interrupt or not actor.open_orders:
+            wake.add(slot)
+        if interrupt:
+            actor.cancel(None, Ending("cancelled", "interrupted", "a new order took its place"), time, events)
+            self._rulebook.rearm(slot, actor.open_orders)
+        actor.give(orders)
+        given = [order["id"] for order in actor.queue[-len(orders) :]]
+        for order in actor.queue[MOST_ORDERS:]:
+            actor.cancel(
+                order["id"], Ending("cancelled", "queue_full", f"{MOST_ORDERS:,} orders were queued"), time, events
+            )
+        if any("target" in order for order in orders):
+            self._chasers.add(slot)
+        return given
+
+    def _hear(self, news: list[Publication]) -> set[str]:
+        """Returns the targets that have changed."""
+        for publication in news:
+            if publication.ship is None:
+                self._targets.pop(publication.name, None)
+            else:
+                self._targets[publication.name] = Target(self._world.system, publication)
+        return {publication.name for publication in news if publication.changed}
+
+    def _apply_rules(self, snapshots: Table) -> Verdict:
+        wake: set[int] = set()
+        events: list[Event] = []
+        time = float(snapshots["time"][0, 0])
+        fired, quiet = self._rulebook.check(snapshots)
+        for standing in fired:
+            rule, name = standing.rule, self._roster.names[standing.slot]
+            events.append({"time": time, "ship": name, "kind": "rule", "rule": rule.get("name", "rule")})
+            standing.awaiting = self._give(
+                standing.slot, rule["then"], rule.get("interrupt", False), time, wake, events
+            )
+        return Verdict(_in_order(wake), events, quiet)
+
+    def _records(self, snapshots: Table) -> dict[str, list[OrderRecord]]:
+        with_actors = snapshots[np.isin(snapshots["slot"], list(self._actors))]
+        return {self._roster.names[row[0]]: self._actors[row[0]].records(row) for row in rows(with_actors)}
+
+    def _save(self) -> dict[str, Any]:
+        return {
+            "actors": [[slot, actor.save()] for slot, actor in self._actors.items()],
+            "chasers": sorted(self._chasers),
+            "rules": self._rulebook.save(),
+            "targets": [target.publication for target in self._targets.values()],
+        }
+
+    def _actor(self, slot: int) -> Actor:
+        if slot not in self._actors:
+            name, vehicle = self._roster.names[slot], vehicle_of(self._world, self._roster.group(slot))
+            self._actors[slot] = Actor(name, vehicle, self._world, self._targets, self._thinker)
+        return self._actors[slot]
+
+
+def _in_order(slots: set[int]) -> Numbers:
+    return np.array(sorted(slots), np.int64)

@@ -1,0 +1,140 @@
+"""The truth about one shard's ships, and every way in which it changes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from perilune_physics.docks import Docks
+from perilune_shared.dynamics.records import SHIP, Cause, Status, Table
+from perilune_shared.dynamics.transitions import obey
+from perilune_shared.wire.inputs import Despawn, Input, SetFuel, Spawn
+from perilune_shared.wire.messages import Commands, Event, Load
+from perilune_shared.world.groups import Numbers
+from perilune_shared.world.placement import place
+from perilune_shared.world.roster import Roster
+from perilune_shared.world.setting import World
+
+_NOTEWORTHY = np.isin(np.arange(len(Cause)), [Cause.CONTACT, Cause.LIFTOFF, Cause.FUEL_EMPTY, Cause.SOI])
+
+
+class Fleet:
+    """Every array is indexed by slot."""
+
+    def __init__(self, world: World, load: Load) -> None:
+        saved = load.saved.physics if load.saved else {}
+        self.world = world
+        self.roster = Roster(load.shard, load.shards, load.saved.members if load.saved else None)
+        self.ships: Table = saved.get("ships", np.zeros(0, SHIP)).copy()
+        self.busy: Table = saved.get("busy", np.zeros(0, bool)).copy()
+        """Whether its actor wants to be woken."""
+        self.changed: Table = saved.get("changed", np.zeros(0, bool)).copy()
+        """Whether it has taken a command since it was last published."""
+        self.occupied = self._occupied()
+        self.trail: list[Table] | None = None
+        """Collects segments while a tick is traced."""
+        self._docks = Docks(world, saved.get("docks"))
+        self._events: list[Event] = []
+        self._sequences: dict[str, int] = dict(saved.get("sequences", {}))
+
+    def save(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name)[: len(self.roster.names)].copy() for name in ("ships", "busy", "changed")}
+        return {**arrays, "docks": self._docks.save(), "sequences": dict(self._sequences)}
+
+    def admit(self, inputs: list[Input], time: float) -> None:
+        for change in inputs:
+            match change:
+                case Spawn(cast):
+                    self._docks.open(cast, time)
+                    for group in cast:
+                        members = self.roster.add(group)
+                        if len(members.slots):
+                            self._seat(members.slots, place(self.world, group, members.numbers, time))
+                        for slot in members.slots.tolist() if "docked" in group.table else ():
+                            self._docks.start_docked(self.ships, slot, group.table["docked"], time)
+                case Despawn(name):
+                    if (slot := self.roster.remove(name)) is not None:
+                        self.busy[slot] = False
+                        self._sequences.pop(name, None)
+                    self.wake(self._docks.close(name, slot, self.ships), time)
+                case SetFuel(name, fuel) if name in self.roster.slots:
+                    slot = self.roster.slots[name]
+                    self.wake(np.array([slot]), time)
+                    self.ships["now"]["fuel"][slot] = min(fuel, self.ships["vehicle"]["fuel_capacity"][slot])
+        if any(isinstance(change, Spawn | Despawn) for change in inputs):
+            self.occupied = self._occupied()
+
+    def advance(self, slots: Numbers, until: float) -> Numbers:
+        """Take ships to a time, and return those that something stopped first."""
+        if self.trail is None:
+            self.world.system.integrator.advance(self.ships, slots, until)
+        else:
+            self.trail.append(self.world.system.integrator.trace(self.ships, slots, until))
+        return slots[self.ships["cause"][slots] != Cause.NONE]  # type: ignore[no-any-return]
+
+    def look(self, slots: Numbers, time: float) -> Table:
+        """Snapshots of ships that have been taken to this time, or stopped on the way."""
+        return self.world.system.integrator.survey(self.ships, slots, (time,))[0]  # type: ignore[no-any-return]
+
+    def wake(self, slots: Numbers, time: float) -> None:
+        """Stop ships at the present boundary, so that the next round shows them to their actors."""
+        self.busy[slots] = self.changed[slots] = True
+        slots = slots[self.ships["cause"][slots] == Cause.NONE]
+        if len(slots):
+            self.ships["command"]["wake_time"][slots], self.ships["planned"][slots] = time, 0
+            self.advance(slots, time)
+            self.ships["cause"][slots[self.ships["cause"][slots] == Cause.TIME]] = Cause.NEWS
+
+    def let_go(self, slots: Numbers) -> None:
+        """Let stopped ships fly on under the commands that they have."""
+        self.ships["cause"][slots] = Cause.NONE
+
+    def obey(self, slots: Numbers, answer: Commands) -> None:
+        self.note(answer.events)
+        obey(self.world.system.model.bodies, self.ships, slots, answer.commands)
+        self.changed[slots] = True
+        if answer.finished:
+            finished = slots[answer.finished]
+            self.busy[finished], self.ships["command"]["wake_time"][finished] = False, math.nan
+        for row, service, station in answer.services:
+            slot = int(slots[row])
+            time = float(self.ships["now"]["time"][slot])
+            if served := self._docks.serve(self.ships, slot, service, station):
+                self.note([{"time": time, "ship": self.roster.names[slot], **served}])
+        self._docks.moor(self.ships, slots)
+
+    def note_stops(self, snapshots: Table) -> None:
+        """Make events of what stopped these ships."""
+        for stop in snapshots[_NOTEWORTHY[snapshots["cause"]]]:
+            event = {"time": float(stop["time"]), "ship": self.roster.names[stop["slot"]]}
+            body = self.world.system.bodies[stop["body"]].name
+            if stop["cause"] == Cause.CONTACT:
+                kind = "crash" if stop["status"] == Status.CRASHED else "touchdown"
+                self.note([{**event, "kind": kind, "body": body, "speed": math.hypot(*stop["contact_speed"])}])
+            else:
+                self.note([{**event, "kind": Cause(stop["cause"]).name.lower(), "body": body}])
+
+    def note(self, events: list[Event]) -> None:
+        for event in events:
+            self._sequences[event["ship"]] = sequence = self._sequences.get(event["ship"], 0) + 1
+            self._events.append({**event, "sequence": sequence})
+
+    def take_events(self) -> list[Event]:
+        events, self._events = self._events, []
+        return events
+
+    def _seat(self, slots: Numbers, ships: Table) -> None:
+        if (needed := len(self.roster.names)) > len(self.ships):
+            self.ships, self.busy, self.changed = (
+                _lengthened(array, max(needed, 2 * len(array))) for array in (self.ships, self.busy, self.changed)
+            )
+        self.ships[slots], self.changed[slots] = ships, True
+
+    def _occupied(self) -> Numbers:
+        return np.sort(np.fromiter(self.roster.slots.values(), np.int64))
+
+
+def _lengthened(array: Table, length: int) -> Table:
+    longer = np.zeros(length, array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -1,0 +1,165 @@
+"""One shard's physics: flies its ships through the ticks that it is granted, in rounds with automation.
+
+It has no bus. Each request is answered by a generator, which yields questions for automation and is sent the answers.
+"""
+
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from perilune_physics.fleet import Fleet
+from perilune_physics.publisher import Publisher
+from perilune_shared.dynamics.records import Cause
+from perilune_shared.wire.messages import (
+    Attention,
+    Briefing,
+    Commands,
+    Inquiry,
+    Load,
+    Outlook,
+    Report,
+    Save,
+    SavedShard,
+    ShardReport,
+    Snapshots,
+    Tick,
+    TickDone,
+    Verdict,
+)
+from perilune_shared.world.groups import Numbers
+from perilune_shared.world.setting import build_world
+
+Answer = TypeVar("Answer")
+Conversation = Generator[Any, Any, Answer]
+
+_MOST_OUTLOOK_ROWS = 16_384
+
+
+class PhysicsShard:
+    def __init__(self, load: Load) -> None:
+        saved = load.saved.physics if load.saved else {}
+        self._world = build_world(load.setting)
+        self._fleet = Fleet(self._world, load)
+        self._publisher = Publisher(self._fleet, saved.get("published"))
+        self._tick = load.saved.tick if load.saved else 0
+        self._wanted: list[str] = saved.get("wanted", [])
+        self._ruled: Numbers = saved.get("ruled", np.zeros(0, np.int64))
+        self._next_check: int = saved.get("next_check", 0)
+        """No rule can fire before this boundary."""
+        self._foresight: int = saved.get("foresight", 0)
+        self._guidance_steps = 0
+        self._dialogue: list[list[Any]] | None = None
+
+    def answer(self, request: Load | Tick | Report | Save) -> Conversation[Any]:
+        match request:
+            case Load(saved=saved):
+                return (yield replace(request, saved=saved and replace(saved, physics={})))
+            case Tick():
+                return (yield from self._run(request))
+            case Report(names):
+                return (yield from self._report(names))
+            case Save():
+                return self._save((yield request))
+
+    def _run(self, tick: Tick) -> Conversation[TickDone]:
+        fleet = self._fleet
+        self._guidance_steps = 0
+        fleet.trail, self._dialogue = ([], []) if tick.traced else (None, None)
+        if tick.inputs or tick.news:
+            yield from self._brief(tick)
+        while self._tick < tick.firm or (self._tick < tick.until and fleet.busy.any()):
+            if len(self._ruled) and self._next_check <= self._tick:
+                yield from self._check_rules()
+            yield from self._fly(tick.firm, min(tick.until, self._next_check) if len(self._ruled) else tick.until)
+        return TickDone(
+            tick=self._tick,
+            ships=len(fleet.occupied),
+            busy=int(np.count_nonzero(fleet.busy)),
+            guidance_steps=self._guidance_steps,
+            events=fleet.take_events(),
+            wanted=self._wanted,
+            news=self._publisher.news(tick.publish, tick.retire),
+            steady_until=self._publisher.steady_until(self._tick, self._ruled),
+            trail=fleet.trail or [],
+            dialogue=self._dialogue or [],
+        )
+
+    def _brief(self, tick: Tick) -> Conversation[None]:
+        now = self._world.time_of(self._tick)
+        self._fleet.admit(tick.inputs, now)
+        attention: Attention = yield from self._ask(Briefing(now, tick.inputs, tick.news))
+        self._fleet.note(attention.events)
+        self._fleet.wake(attention.wake, now)
+        self._wanted, self._next_check = attention.wanted, self._tick
+        if attention.ruled is not None:
+            self._ruled = attention.ruled
+
+    def _check_rules(self) -> Conversation[None]:
+        """Check them at this boundary and, on a copy of the ships, see how many more can pass without a check."""
+        fleet, ruled = self._fleet, self._ruled
+        ahead = min(self._foresight, _MOST_OUTLOOK_ROWS // len(ruled), self._world.last_tick - self._tick)
+        times = [self._world.time_of(tick) for tick in range(self._tick, self._tick + ahead + 1)]
+        snapshots = self._world.system.integrator.survey(fleet.ships[ruled], np.arange(len(ruled)), times)
+        snapshots["slot"] = ruled
+        undisturbed = int(np.count_nonzero(~snapshots["cause"][1:].any(axis=1)))
+        verdict: Verdict = yield from self._ask(Outlook(snapshots[: undisturbed + 1]))
+        fleet.note(verdict.events)
+        fleet.wake(verdict.wake, times[0])
+        self._next_check = self._tick + verdict.quiet + 1
+        self._foresight = 2 * verdict.quiet + 1
+
+    def _fly(self, firm: int, until: int) -> Conversation[None]:
+        """Past `firm`, the ships with orders go first, since the last of them to finish says how far the rest go."""
+        fleet = self._fleet
+        if until > firm:
+            last_end = yield from self._rounds(np.flatnonzero(fleet.busy), until, only_busy=True)
+            if not fleet.busy.any():
+                until = max(firm, self._tick, self._world.tick_at(last_end))
+        yield from self._rounds(fleet.occupied, until, only_busy=False)
+        self._tick = until
+
+    def _rounds(self, slots: Numbers, tick: int, only_busy: bool) -> Conversation[float]:
+        """Take ships to a boundary, waking their actors on the way. Returns when the last one finished its orders."""
+        fleet, until, last_end = self._fleet, self._world.time_of(tick), 0.0
+        while len(slots := fleet.advance(slots, until)):
+            snapshots = fleet.look(slots, until)
+            fleet.note_stops(snapshots)
+            awake, woken = fleet.busy[slots] & (snapshots["cause"] != Cause.LIFTOFF), slots
+            if not awake.all():
+                fleet.let_go(slots[~awake])
+                snapshots, woken = snapshots[awake], slots[awake]
+            if len(woken):
+                commands: Commands = yield from self._ask(Snapshots(snapshots))
+                fleet.obey(woken, commands)
+                self._guidance_steps += len(woken)
+                if commands.finished and only_busy:
+                    last_end = max(last_end, float(snapshots["time"][commands.finished].max()))
+                    slots = slots[fleet.busy[slots]]
+        return last_end
+
+    def _ask(self, question: Any) -> Conversation[Any]:
+        answer = yield question
+        if self._dialogue is not None:
+            self._dialogue.append([question, answer])
+        return answer
+
+    def _report(self, names: list[str] | None) -> Conversation[ShardReport]:
+        roster, slots = self._fleet.roster, self._fleet.occupied
+        if names is not None:
+            slots = np.array(sorted({roster.slots[name] for name in names if name in roster.slots}), np.int64)
+        snapshots = self._fleet.look(slots, self._world.time_of(self._tick))
+        orders = yield Inquiry(snapshots)
+        return ShardReport(roster.members(None if names is None else slots), snapshots, orders)
+
+    def _save(self, automation: dict[str, Any]) -> SavedShard:
+        physics = {
+            **self._fleet.save(),
+            "published": self._publisher.save(),
+            "wanted": self._wanted,
+            "ruled": self._ruled,
+            "next_check": self._next_check,
+            "foresight": self._foresight,
+        }
+        return SavedShard(self._tick, self._fleet.roster.members(), physics, automation)

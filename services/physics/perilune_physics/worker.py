@@ -1,0 +1,33 @@
+"""The physics worker: carries each shard's side of the conversation over the bus."""
+
+from typing import Any, NamedTuple
+
+from perilune_physics.shard import PhysicsShard
+from perilune_shared.wire.bus import Bus
+from perilune_shared.wire.hosting import Caller, Envelope, Host
+
+
+class _Hosted(NamedTuple):
+    shard: PhysicsShard
+    automation: Caller
+
+
+def physics_host(bus: Bus) -> Host[_Hosted]:
+    def open_shard(envelope: Envelope) -> _Hosted:
+        return _Hosted(PhysicsShard(envelope.body), Caller(bus, envelope.partner, envelope.generation, envelope.shard))
+
+    return Host(open_shard, _work, _close)
+
+
+async def _work(hosted: _Hosted, request: Any) -> Any:
+    conversation, answer = hosted.shard.answer(request), None
+    while True:
+        try:
+            question = conversation.send(answer)
+        except StopIteration as end:
+            return end.value
+        answer = await hosted.automation.ask(question)
+
+
+def _close(hosted: _Hosted) -> None:
+    hosted.automation.superseded = True

@@ -1,0 +1,75 @@
+"""Carries a timeline's conversations to the physics workers, and sets its pace."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from perilune_scheduler.timeline import Answer, Conversation, Timeline
+from perilune_shared.wire.bus import Bus
+from perilune_shared.wire.hosting import Caller
+from perilune_shared.wire.messages import Event
+
+Listener = Callable[[dict[int, Any], dict[int, Any]], None]
+"""Hears each set of requests to shards, with their answers."""
+
+_GRANT_SECONDS = 0.4
+"""A grant is sized to take no longer than about this."""
+
+
+class Conductor:
+    """One generation of a world. Shard k is on the k-th physics and automation subjects, counting round."""
+
+    def __init__(
+        self,
+        bus: Bus,
+        timeline: Timeline,
+        generation: int,
+        physics: Sequence[str],
+        automation: Sequence[str],
+        listener: Listener | None = None,
+    ) -> None:
+        self.timeline, self.listener = timeline, listener
+        self._callers = [
+            Caller(bus, physics[shard % len(physics)], generation, shard, automation[shard % len(automation)])
+            for shard in range(timeline.shard_count)
+        ]
+        self._grant = 16
+        self.set_pace(None)
+
+    async def carry(self, conversation: Conversation[Answer]) -> Answer:
+        answers: Any = None
+        while True:
+            try:
+                requests = conversation.send(answers)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            asked = (self._callers[shard].ask(request) for shard, request in requests.items())
+            answers = dict(zip(requests, await asyncio.gather(*asked), strict=True))
+            if self.listener:
+                self.listener(requests, answers)
+
+    def set_pace(self, time_scale: float | None) -> None:
+        """Simulated seconds per second, counted from now. None is as fast as it can."""
+        self.time_scale, self._paced_from = time_scale, (time.perf_counter(), self.timeline.time)
+
+    def time_to_next_tick(self) -> float:
+        """Seconds of real time until the next tick is due; negative if it is late."""
+        if self.time_scale is None:
+            return 0.0
+        (then, simulated), timeline = self._paced_from, self.timeline
+        return then + (timeline.world.time_of(timeline.tick + 1) - simulated) / self.time_scale - time.perf_counter()
+
+    async def step(self) -> list[Event]:
+        """Wait for the next tick, then fly those that are due, or as many of them as fit in a moment."""
+        await asyncio.sleep(max(0.0, self.time_to_next_tick()))
+        ticks = self._grant
+        if self.time_scale is not None:
+            late = max(0.0, -self.time_to_next_tick()) * self.time_scale / self.timeline.world.options.tick
+            ticks = 1 + int(min(late, ticks - 1))
+        started, first = time.perf_counter(), self.timeline.tick
+        events = await self.carry(self.timeline.advance(ticks))
+        flown, took = self.timeline.tick - first, time.perf_counter() - started
+        if flown == self._grant or took > _GRANT_SECONDS:
+            self._grant = max(1, round(min(flown * _GRANT_SECONDS / took, 4 * self._grant)))
+        return events

@@ -1,0 +1,142 @@
+"""A world's time: which ticks its shards are granted, and what they hear at each boundary.
+
+It has no bus and no clock. Each operation is a generator, which yields a request for each of some shards and is sent
+their answers. Between operations every shard stands at `tick`. How a run is cut into grants changes no bit of it.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from perilune_shared.wire.inputs import Input
+from perilune_shared.wire.messages import Event, Load, Report, Save, Tick, TickDone, event_order
+from perilune_shared.wire.state import Checkpoint, WorldReport
+from perilune_shared.world.roster import shard_of
+from perilune_shared.world.setting import build_world
+from perilune_shared.world.targets import Publication
+
+Answer = TypeVar("Answer")
+Conversation = Generator[dict[int, Any], dict[int, Any], Answer]
+
+
+@dataclass
+class _Standing:
+    """What a shard last said of itself."""
+
+    tick: int = 0
+    ships: int = 0
+    busy: int = 0
+    steady_until: int = 0
+    wanted: list[str] = field(default_factory=list)
+
+
+class Timeline:
+    def __init__(self, setting: dict[str, Any], shards: int, keep_alive: bool = False) -> None:
+        self.setting, self.world = setting, build_world(setting)
+        self.shard_count = shards
+        self.open_ended = self.world.options.duration is None and not keep_alive
+        """Whether it ends with its last order."""
+        self.traced = False
+        """Whether shards send what a recording needs."""
+        self.guidance_steps = 0
+        self._shards = [_Standing() for _ in range(shards)]
+        self._news: dict[str, Publication] = {}
+        self._followed: set[str] = set()
+        self._unpublished: set[str] = set()
+
+    @property
+    def tick(self) -> int:
+        return self._shards[0].tick
+
+    @property
+    def time(self) -> float:
+        return self.world.time_of(self.tick)
+
+    @property
+    def ships(self) -> int:
+        return sum(shard.ships for shard in self._shards)
+
+    @property
+    def busy(self) -> int:
+        return sum(shard.busy for shard in self._shards)
+
+    @property
+    def finished(self) -> bool:
+        return self.tick >= self.world.last_tick or (self.open_ended and not self.busy)
+
+    def load(self, checkpoint: Checkpoint | None = None) -> Conversation[None]:
+        """Begin with an empty world, or from a checkpoint with as many shards."""
+        count = self.shard_count
+        yield {k: Load(self.setting, k, count, checkpoint.shards[k] if checkpoint else None) for k in range(count)}
+        if checkpoint:
+            saved = checkpoint.scheduler
+            self._shards = [_Standing(**standing) for standing in saved["shards"]]
+            self._news = {publication.name: publication for publication in saved["news"]}
+            self._followed, self.guidance_steps = set(saved["followed"]), saved["guidance_steps"]
+
+    def admit(self, inputs: list[Input]) -> Conversation[list[Event]]:
+        """Let inputs take effect at the present boundary."""
+        events = yield from self._grant(self._everywhere(Tick(self.tick, self.tick, inputs=inputs)))
+        if self._unpublished:
+            request = Tick(self.tick, self.tick, publish=sorted(self._unpublished))
+            owners = {shard_of(name, self.shard_count) for name in self._unpublished}
+            self._unpublished = set()
+            events += yield from self._grant(dict.fromkeys(sorted(owners), request))
+        return _in_order(events)
+
+    def advance(self, ticks: int) -> Conversation[list[Event]]:
+        """Fly up to this many ticks: fewer if a target maneuvers, since its news is due at the next boundary."""
+        news, self._news = list(self._news.values()), {}
+        steady_until = self.tick + 1 if news else min(shard.steady_until for shard in self._shards)
+        until = min(self.tick + ticks, max(steady_until, self.tick + 1), self.world.last_tick)
+        retired = self._followed.difference(*(shard.wanted for shard in self._shards))
+        self._followed -= retired
+        grant = Tick(self.tick if self.open_ended else until, until, retire=sorted(retired))
+        events = yield from self._grant({k: self._with_news(grant, k, news) for k in range(self.shard_count)})
+        # A shard that ran out of orders stopped early. It must go as far as any other did.
+        while behind := [k for k, shard in enumerate(self._shards) if shard.tick < self._lead]:
+            events += yield from self._grant(dict.fromkeys(behind, Tick(self._lead, until)))
+        return _in_order(events)
+
+    def report(self, names: list[str] | None = None) -> Conversation[WorldReport]:
+        reports = yield self._everywhere(Report(names))
+        return WorldReport(self.setting, self.tick, [reports[k] for k in sorted(reports)], self.guidance_steps)
+
+    def save(self) -> Conversation[Checkpoint]:
+        parts = yield self._everywhere(Save())
+        scheduler = {
+            "shards": [dict(vars(shard)) for shard in self._shards],
+            "news": list(self._news.values()),
+            "followed": sorted(self._followed),
+            "guidance_steps": self.guidance_steps,
+        }
+        return Checkpoint(self.setting, self.tick, scheduler, [parts[k] for k in sorted(parts)])
+
+    @property
+    def _lead(self) -> int:
+        return max(shard.tick for shard in self._shards)
+
+    def _everywhere(self, request: Any) -> dict[int, Any]:
+        return dict.fromkeys(range(self.shard_count), request)
+
+    def _with_news(self, grant: Tick, shard: int, news: list[Publication]) -> Tick:
+        wanted = set(self._shards[shard].wanted) if news else set()
+        return replace(grant, news=[publication for publication in news if publication.name in wanted])
+
+    def _grant(self, requests: dict[int, Tick]) -> Conversation[list[Event]]:
+        answers: dict[int, TickDone] = yield {k: replace(tick, traced=self.traced) for k, tick in requests.items()}
+        for k, done in sorted(answers.items()):
+            self._unpublished.update(set(done.wanted).difference(self._shards[k].wanted))
+            self._shards[k] = _Standing(done.tick, done.ships, done.busy, done.steady_until, done.wanted)
+            self.guidance_steps += done.guidance_steps
+            for publication in done.news:
+                earlier = self._news.get(publication.name)
+                self._news[publication.name] = (
+                    replace(publication, changed=True) if earlier and earlier.changed else publication
+                )
+        self._followed |= self._unpublished
+        return [event for done in answers.values() for event in done.events]
+
+
+def _in_order(events: list[Event]) -> list[Event]:
+    return sorted(events, key=event_order)
