@@ -1,1 +1,36 @@
-"""Perilune."""
+"""Perilune flies fleets of ships by autopilot through the real solar system.
+
+The names here, and those in `perilune.guidance`, are the public API. Every module whose name starts with an
+underscore is internal, and so are the `perilune_*` packages.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from perilune._loading import load
+    from perilune._local import run
+    from perilune._result import Result
+    from perilune_shared.world.errors import InputError
+    from perilune_shared.world.scenario import Scenario
+
+_HOMES = {
+    "InputError": "perilune_shared.world.errors",
+    "Result": "perilune._result",
+    "Scenario": "perilune_shared.world.scenario",
+    "load": "perilune._loading",
+    "run": "perilune._local",
+}
+"""Each name is imported when it is first used, so that a command that flies nothing starts quickly."""
+
+__all__ = ["InputError", "Result", "Scenario", "load", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'perilune' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,42 @@
+# `make demo` and `make test` set up whatever they need, inside this folder.
+
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH):/usr/sbin
+
+.PHONY: demo test lint bench nats-server
+
+demo: .venv/.installed
+	$(BIN)/perilune run apollo-ascent
+
+# The first command compiles the kernels, so that the test processes don't each do so.
+test: .venv/.installed-dev nats-server
+	$(BIN)/perilune run apollo-ascent
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-bench nats-server
+	$(BIN)/python -m benchmarks
+
+# Debian's package is unpacked, not installed: that needs no root and starts no service.
+nats-server:
+	@command -v nats-server >/dev/null || { \
+		set -e; mkdir -p .tools/bin .tools/apt/lists/partial .tools/apt/cache; cd .tools; \
+		apt="apt-get -qq -o Dir::State::Lists=$$PWD/apt/lists -o Dir::Cache=$$PWD/apt/cache -o APT::Sandbox::User=$$(id -un)"; \
+		$$apt update && $$apt download nats-server && dpkg -x nats-server_*.deb deb && cp deb/usr/*bin/nats-server bin/ \
+		|| { echo "Install nats-server (https://nats.io/download) and run this again." >&2; exit 1; }; }
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip install --quiet --prefer-binary --constraint constraints.txt --editable '.[$*]'
+	touch $@

@@ -1,0 +1,3 @@
+from perilune._cli import main
+
+main()

@@ -1,0 +1,22 @@
+"""The `perilune` command. Each module adds its commands to `app`, and imports what is slow only inside them."""
+
+import sys
+from importlib import import_module
+
+from perilune._cli.app import Exit, app, complain
+from perilune_shared.world.errors import InputError
+
+_COMMAND_MODULES = (
+    "run",
+    "scenarios",
+)
+
+
+def main() -> None:
+    for module in _COMMAND_MODULES:
+        import_module(f"perilune._cli.{module}")
+    try:
+        app(prog_name="perilune")
+    except InputError as fault:
+        complain(str(fault))
+        sys.exit(Exit.BAD_INPUT)

@@ -1,0 +1,32 @@
+"""What every command shares."""
+
+from enum import IntEnum
+from typing import Annotated
+
+import typer
+
+
+class Exit(IntEnum):
+    SUCCESS = 0
+    FAILURE = 1
+    """An order did not complete, a ship crashed, or a check found a difference."""
+    BAD_INPUT = 2
+    UNREACHABLE = 3
+
+
+app = typer.Typer(
+    help="Flies fleets of ships by autopilot through the real solar system.",
+    epilog="Example: perilune run apollo-ascent",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled example's name.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+
+
+def complain(message: str) -> None:
+    for line in message.splitlines():
+        typer.echo(f"error: {line}", err=True)

@@ -1,0 +1,214 @@
+"""What a flight came to. A fleet's result stays in columns until a ship is asked for."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from perilune._outcomes import BodyState, EndState, Orbit, OrderResult, ShipResult, State
+from perilune_shared.dynamics.records import SNAPSHOT, Record, Status, Table
+from perilune_shared.orbits.elements import apsides, inverse_semi_major_axis, state_to_elements
+from perilune_shared.orbits.vectors import ZERO, Vector, into_frame, norm, vector
+from perilune_shared.wire.codec import encode
+from perilune_shared.wire.messages import Event, OrderRecord, event_order
+from perilune_shared.wire.state import WorldReport
+from perilune_shared.world.bodies import Body
+from perilune_shared.world.errors import InputError
+from perilune_shared.world.groups import Group, Kind
+from perilune_shared.world.setting import build_world
+
+FORMAT = 1
+
+Item = TypeVar("Item")
+_ORDER_KEYS = {column.name for column in fields(OrderResult)}
+_DIGESTED_COLUMNS = ("status", "body", "position", "velocity", "fuel", "delta_v", "pointing")
+_DIGESTED_KEYS = ("id", "type", "outcome", "reason_code", "started", "ended", "delta_v", "phases")
+
+
+class _Entry(NamedTuple):
+    group: Group
+    number: int
+    row: int
+
+
+class _Lazy(Mapping[str, Item], Generic[Item]):
+    def __init__(self, entries: dict[str, _Entry], build: Callable[[str, _Entry], Item]) -> None:
+        self._entries, self._build = entries, build
+
+    def __getitem__(self, name: str) -> Item:
+        return self._build(name, self._entries[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(dict(self)) if len(self) <= 10 else f"<{len(self):,} by name>"
+
+
+class Result:
+    """A world at one moment, with all that led to it. `to_json` gives what `perilune run --json` prints."""
+
+    def __init__(self, report: WorldReport, events: list[Event], wall_seconds: float = 0.0) -> None:
+        self._report, self._world = report, build_world(report.setting)
+        self._orders = {name: records for shard in report.shards for name, records in shard.orders.items()}
+        self.time = self._world.time_of(report.tick)
+        self.events = sorted(events, key=event_order)
+        self.stats = {"wall_seconds": wall_seconds, "ticks": report.tick, "guidance_steps": report.guidance_steps}
+
+    def __repr__(self) -> str:
+        return f"<Result at {self.time:,.1f} s: {len(self.ships):,} ships, {len(self.failures):,} failed>"
+
+    @cached_property
+    def ships(self) -> Mapping[str, ShipResult]:
+        return _Lazy(self._of_kind("ship"), self._ship)
+
+    @cached_property
+    def stations(self) -> Mapping[str, State]:
+        return _Lazy(self._of_kind("station"), self._state)
+
+    @cached_property
+    def jumpgates(self) -> Mapping[str, State]:
+        return _Lazy(self._of_kind("jumpgate"), self._state)
+
+    @cached_property
+    def bodies(self) -> Mapping[str, BodyState]:
+        return {body.name: self.body_state(body.name, self.time) for body in self._world.system.bodies}
+
+    @cached_property
+    def failures(self) -> list[str]:
+        """The ships that crashed, or have an order that did not complete."""
+        crashed = self._snapshots["status"] == Status.CRASHED
+        failed = {name for name, orders in self._orders.items() if any(o["outcome"] != "completed" for o in orders)}
+        if not failed and not crashed.any():
+            return []
+        return [name for name, entry in self._entries.items() if name in failed or crashed[entry.row]]
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of every final state and order outcome, in name order."""
+        names = sorted(self._entries)
+        rows = np.array([self._entries[name].row for name in names], np.int64)
+        digest = hashlib.sha256(encode([self.time, names]))
+        for column in _DIGESTED_COLUMNS:
+            digest.update(self._snapshots[column][rows].tobytes())
+        for name in sorted(self._orders):
+            for order in self._orders[name]:
+                digest.update(encode([name, *(order[key] for key in _DIGESTED_KEYS)]))
+        return digest.hexdigest()
+
+    def body_state(self, name: str, time: float, centre: str | None = None) -> BodyState:
+        """A body at any time, about its parent or another body."""
+        system = self._world.system
+        if not system.start <= time <= system.end:
+            raise InputError(
+                f"the ephemeris covers {system.start:,.0f} s to {system.end:,.0f} s, and not {time:,.0f} s"
+            )
+        body = system.body(name)
+        about = system.body(centre) if centre else body.parent
+        position, velocity = system.state(body, about, time) if about else (ZERO, ZERO)
+        return BodyState(about.name if about else None, position, velocity, body.orientation(time))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "time": self.time,
+            "digest": self.digest,
+            "ships": {
+                name: {**vars(ship), "orbit": vars(ship.orbit), "orders": self._orders.get(name, [])}
+                for name, ship in self.ships.items()
+            },
+            **{
+                key: {name: vars(one) for name, one in getattr(self, key).items()}
+                for key in ("stations", "jumpgates", "bodies")
+            },
+            "events": self.events,
+            "stats": self.stats,
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    def _tally(self) -> tuple[dict[str, int], list[OrderRecord]]:
+        """How many ships have each status, and every order's record, without building any ship's result."""
+        statuses = self._snapshots["status"][[entry.row for entry in self._of_kind("ship").values()]]
+        counts = {status.name.lower(): int(count) for status in Status if (count := (statuses == status).sum())}
+        return counts, [order for orders in self._orders.values() for order in orders]
+
+    @cached_property
+    def _snapshots(self) -> Table:
+        return np.concatenate([np.zeros(0, SNAPSHOT), *(shard.snapshots for shard in self._report.shards)])
+
+    @cached_property
+    def _entries(self) -> dict[str, _Entry]:
+        """By name, with a fleet's members in the order of their numbers."""
+        entries, offset = [], 0
+        for shard in self._report.shards:
+            for members in shard.members:
+                rows = offset + np.searchsorted(shard.snapshots["slot"], members.slots)
+                entries += [
+                    _Entry(members.group, *pair) for pair in zip(members.numbers.tolist(), rows.tolist(), strict=True)
+                ]
+            offset += len(shard.snapshots)
+        entries.sort(key=lambda entry: (entry.group.name, entry.number))
+        return {entry.group.member_name(entry.number): entry for entry in entries}
+
+    def _of_kind(self, kind: Kind) -> dict[str, _Entry]:
+        return {name: entry for name, entry in self._entries.items() if entry.group.kind == kind}
+
+    def _state(self, name: str, entry: _Entry) -> State:
+        snapshot = self._snapshots[entry.row]
+        body = self._world.system.bodies[snapshot["body"]]
+        return State(body.name, vector(snapshot["position"]), vector(snapshot["velocity"]))
+
+    def _ship(self, name: str, entry: _Entry) -> ShipResult:
+        snapshot: Record = self._snapshots[entry.row]
+        body, group = self._world.system.bodies[snapshot["body"]], entry.group
+        position, velocity = vector(snapshot["position"]), vector(snapshot["velocity"])
+        latitude, longitude = body.latitude_longitude(position, self.time)
+        return ShipResult(
+            status=Status(snapshot["status"]).name.lower(),  # type: ignore[arg-type]
+            body=body.name,
+            position=position,
+            velocity=velocity,
+            fuel=float(snapshot["fuel"]),
+            orbit=_orbit(body, position, velocity),
+            altitude=norm(position) - body.radius,
+            lat=math.degrees(latitude),
+            lon=math.degrees(longitude),
+            pointing=vector(snapshot["pointing"]),
+            throttle=float(snapshot["throttle"]),
+            revolutions=float(snapshot["revolutions"]),
+            period=_finite(float(snapshot["period"])),
+            delta_v=float(snapshot["delta_v"]),
+            owner=group.table.get("owner"),
+            draws={spread.key: float(group.draw(spread, np.array([entry.number]))[0]) for spread in group.spreads},
+            orders=[_order(record) for record in self._orders.get(name, ())],
+        )
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _orbit(body: Body, position: Vector, velocity: Vector) -> Orbit:
+    elements = state_to_elements(body.mu, into_frame(body.equator, position), into_frame(body.equator, velocity))
+    periapsis, apoapsis = apsides(body.mu, position, velocity)
+    alpha = inverse_semi_major_axis(body.mu, position, velocity)
+    inclination, *orientation = map(math.degrees, elements[2:])
+    altitudes = periapsis - body.radius, _finite(apoapsis - body.radius)
+    return Orbit(1.0 / alpha if alpha else None, elements.eccentricity, inclination, *altitudes, *orientation)
+
+
+def _order(record: OrderRecord) -> OrderResult:
+    known = {key: value for key, value in record.items() if key in _ORDER_KEYS}
+    if end := record["end_state"]:
+        known["end_state"] = EndState(end["body"], vector(end["position"]), vector(end["velocity"]), end["fuel"])
+    return OrderResult(**{**known, "resolved": {key: value for key, value in record.items() if key not in _ORDER_KEYS}})

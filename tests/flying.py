@@ -1,0 +1,72 @@
+"""Short ways to fly scenarios in tests."""
+
+import perilune
+from perilune._result import Result
+from perilune_automation.shard import AutomationShard
+from perilune_physics.shard import PhysicsShard
+from perilune_scheduler.timeline import Timeline
+from perilune_shared.wire.codec import decode, encode
+from perilune_shared.wire.inputs import Spawn
+from perilune_shared.wire.messages import Load
+
+
+def fly_one(orders, world=None, extra=None, **ship):
+    """The result of one ship, called "ship". `extra` holds further sections of the scenario."""
+    scenario = {"world": world or {}, "ships": [{"name": "ship", "orders": orders, **ship}], **(extra or {})}
+    return perilune.run(scenario).ships["ship"]
+
+
+class Bench:
+    """The three services' cores, stepped by hand, with every message encoded and decoded on its way."""
+
+    def __init__(self, scenario, shards=1):
+        scenario = perilune.load(scenario)
+        self.timeline, self.events = Timeline(scenario.setting, shards), []
+        self._physics, self._automation = {}, {}
+        self.carry(self.timeline.load())
+        self.admit(Spawn(scenario.cast))
+
+    def admit(self, *inputs):
+        self.events += self.carry(self.timeline.admit(list(inputs)))
+
+    def advance(self, ticks=1):
+        self.events += self.carry(self.timeline.advance(ticks))
+
+    def reload(self):
+        """Start every service afresh, from a checkpoint's bytes."""
+        checkpoint = decode(encode(self.carry(self.timeline.save())))
+        self.timeline = Timeline(checkpoint.setting, len(checkpoint.shards))
+        self.carry(self.timeline.load(checkpoint))
+
+    def finish(self, ticks=10**6, reloading=False):
+        while not self.timeline.finished:
+            if reloading:
+                self.reload()
+            self.advance(ticks)
+        return self.result()
+
+    def result(self):
+        return Result(self.carry(self.timeline.report()), self.events)
+
+    def carry(self, conversation):
+        return _converse(conversation, lambda requests: {k: self._ask(k, one) for k, one in requests.items()})
+
+    def _ask(self, shard, request):
+        if isinstance(request := decode(encode(request)), Load):
+            self._physics[shard] = PhysicsShard(request)
+        return decode(encode(_converse(self._physics[shard].answer(request), lambda one: self._consult(shard, one))))
+
+    def _consult(self, shard, question):
+        if isinstance(question := decode(encode(question)), Load):
+            self._automation[shard] = AutomationShard(question)
+        return decode(encode(self._automation[shard].answer(question)))
+
+
+def _converse(conversation, answer):
+    reply = None
+    while True:
+        try:
+            question = conversation.send(reply)
+        except StopIteration as end:
+            return end.value
+        reply = answer(question)
