@@ -1,0 +1,42 @@
+"""`rendezvous` and `transfer`: a strategy takes the ship there, and `approach` closes the last kilometres.
+
+Each part has its own rows of the one table of phases, and its own slot in the state.
+"""
+
+from typing import Any
+
+from perilune_automation.maneuver import Abort, Maneuver, Phase, Start
+from perilune_automation.maneuvers.rendezvous import approach
+from perilune_automation.maneuvers.rendezvous.goals import final_orbit, find_goal
+from perilune_automation.maneuvers.rendezvous.order import Journey, Rendezvous, Transfer
+from perilune_automation.maneuvers.rendezvous.state import State
+from perilune_automation.ship import Ship
+from perilune_shared.dynamics.records import Status
+
+_PHASES: dict[str, Phase[Any, State]] = {
+    **approach.PHASES,
+}
+
+
+def _first_phase(order: Journey, ship: Ship) -> str:
+    if ship.status == Status.LANDED:
+        raise Abort("not_flying", f"the ship is on the ground of {ship.body.name}; it must ascend first")
+    return "approach"
+
+
+def _begin_rendezvous(order: Rendezvous, ship: Ship) -> Start[State]:
+    goal = find_goal(order.target, ship)
+    if order.dock and goal.kind != "station":
+        raise Abort("invalid_target", f"{goal.name} is not a station, so the ship cannot dock there")
+    resolved = {"strategy": order.strategy, "target_type": goal.kind, "target_body": goal.body(ship.time).name}
+    return Start(State(), _first_phase(order, ship), resolved)
+
+
+def _begin_transfer(order: Transfer, ship: Ship) -> Start[State]:
+    body, radius = final_orbit(order, ship)
+    resolved = {"strategy": order.strategy, "target_body": body.name, "target_sma": radius}
+    return Start(State(), _first_phase(order, ship), resolved)
+
+
+RENDEZVOUS = Maneuver("rendezvous", Rendezvous, State, _begin_rendezvous, _PHASES)
+TRANSFER = Maneuver("transfer", Transfer, State, _begin_transfer, _PHASES)
