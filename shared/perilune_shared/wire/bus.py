@@ -11,6 +11,10 @@ class Unanswered(Exception):
     """No answer came in time. The request may or may not have been acted on."""
 
 
+class Failed(Exception):
+    """The handler of a request raised, in another process. The message says what."""
+
+
 class Subscription(Protocol):
     async def unsubscribe(self) -> None: ...
 
@@ -21,7 +25,7 @@ class Bus(Protocol):
     async def publish(self, subject: str, message: Any) -> None: ...
 
     async def request(self, subject: str, message: Any, timeout: float) -> Any:
-        """Raises `Unanswered`."""
+        """Raises `Unanswered`, or what the handler raised: from another process, `InputError` or `Failed`."""
 
     async def subscribe(self, subject: str, handler: Handler) -> Subscription:
         """A handler that is still at work does not hold up the next message."""

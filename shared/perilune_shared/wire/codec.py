@@ -48,7 +48,7 @@ def encode(value: Any) -> bytes:
 def decode(data: bytes) -> Any:
     try:
         return _unpack(data)
-    except (ValueError, TypeError, KeyError, RecursionError, MemoryError) as error:
+    except Exception as error:
         raise Garbled(f"not a message: {error!r}") from error
 
 

@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 
 from perilune._cli.app import Exit, app, complain
+from perilune_shared.wire.broker import Unreachable
 from perilune_shared.world.errors import InputError
 
 _COMMAND_MODULES = (
@@ -20,3 +21,6 @@ def main() -> None:
     except InputError as fault:
         complain(str(fault))
         sys.exit(Exit.BAD_INPUT)
+    except Unreachable as fault:
+        complain(str(fault))
+        sys.exit(Exit.UNREACHABLE)
