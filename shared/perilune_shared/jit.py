@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.datamodel import models, register_default
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import infer_global
 from platformdirs import user_cache_path
 
@@ -26,7 +28,9 @@ def kernel(function: Function) -> Function:
     users_setting = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename).parent))
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+        compiled._cache = _QuickCache(function)
+        return cast(Function, compiled)
     finally:
         numba.config.CACHE_DIR = users_setting
 
@@ -39,6 +43,14 @@ def jitable(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """As `jitable`, for a function so small or so hot that it must vanish into the loop that calls it."""
     return _register(function, forceinline=True)
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing the whole compiler, which takes half a second."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 class _Callee(numba.types.Dispatcher):  # type: ignore[misc]

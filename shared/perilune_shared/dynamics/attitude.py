@@ -7,7 +7,7 @@ of the command; the direction itself may move (prograde does), and the axis foll
 import math
 
 from perilune_shared.dynamics.records import Attitude, Record
-from perilune_shared.jit import jitable
+from perilune_shared.jit import inlined, jitable
 from perilune_shared.orbits.elements import orbit_normal
 from perilune_shared.orbits.vectors import (
     ZERO,
@@ -28,7 +28,7 @@ _SETTLED = 40.0
 """After this many time constants no bit of an error is left."""
 
 
-@jitable
+@inlined
 def ground_velocity(body: Record, position: Vector) -> Vector:
     """The velocity of the ground, or of the air that turns with it."""
     return scale(body.spin, cross(vector(body.pole), position))

@@ -16,12 +16,16 @@ from perilune_shared.dynamics.control import (
     power_of_two_below,
 )
 from perilune_shared.dynamics.events import radius_bounds
-from perilune_shared.dynamics.lanes import RUN, Workspace, load_lane, read, write
+from perilune_shared.dynamics.lanes import Workspace, add_lane, read, write
+from perilune_shared.dynamics.packs import WIDTH, load, load_vectors, save, save_vectors
 from perilune_shared.dynamics.records import Cause, Model, Record, Table
 from perilune_shared.dynamics.stepper import take_step
 from perilune_shared.jit import inlined, jitable
 from perilune_shared.orbits.tracker import Tracker, completes_lap, leg_angle, track
 from perilune_shared.orbits.vectors import norm, store, vector
+
+_RUN = 64
+"""A block takes at most this many steps before its ships are grouped anew."""
 
 # What the screen can find in a lane's step.
 _TOO_LONG, _TOO_SHORT, _WATCHFUL, _LAST, _LAP = 1, 2, 4, 8, 16
@@ -34,8 +38,7 @@ NEEDS_SEARCH = 2
 def board(model: Model, ships: Table, block: Record, slot: int, step: float) -> None:
     """Put a ship in the next lane, with the band of radii in which nothing can happen to it."""
     ship, body, lane = ships[slot], model.bodies[block.body], block.count
-    block.count += 1
-    load_lane(block, lane, slot, ship.now)
+    add_lane(block, ship, body, slot)
     radius = norm(vector(ship.now.position))
     above = max(body.radius, body.tide_reach[block.tides - 1] if block.tides else 0.0)
     below = min(body.soi, body.tide_reach[block.tides])
@@ -52,20 +55,30 @@ def board(model: Model, ships: Table, block: Record, slot: int, step: float) -> 
 
 
 @inlined
+def _measure(block: Record, first: int, mu: float, step: float) -> None:
+    r0, r1 = load_vectors(block.position, first), load_vectors(block.stage_position, first)
+    v0, v1 = load_vectors(block.velocity, first), load_vectors(block.stage_velocity, first)
+    radius0, radius1 = norm(r0), norm(r1)
+    lowest, highest = radius_bounds(r0, radius0, v0, r1, radius1, v1, step)
+    save(block.lowest, first, lowest)
+    save(block.highest, first, highest)
+    save(block.allowed, first, allowed_error(mu, radius0, block.powered))
+    save(block.angle, first, leg_angle(r0, radius0, r1, radius1))
+
+
+@jitable
 def _screen(block: Record, mu: float, end: float, step: float) -> int:
     """Note what each lane's step needs, and say whether any needs anything."""
+    for first in range(0, block.count, WIDTH):
+        _measure(block, first, mu, step)
     doubling, found = may_double_at(end, step, block.powered), 0
     for lane in range(block.count):
-        r0, r1 = read(block.position, lane), read(block.stage_position, lane)
-        radius0, radius1 = norm(r0), norm(r1)
-        v0, v1 = read(block.velocity, lane), read(block.stage_velocity, lane)
-        lowest, highest = radius_bounds(r0, radius0, v0, r1, radius1, v1, step)
-        allowed, error = allowed_error(mu, radius0, block.powered), block.error[lane]
-        angle = leg_angle(r0, radius0, r1, radius1)
+        allowed, error = block.allowed[lane], block.error[lane]
+        lowest, highest, angle = block.lowest[lane], block.highest[lane], block.angle[lane]
         findings = _TOO_LONG * (not error <= allowed) + _TOO_SHORT * (doubling & could_double(error, allowed))
         findings += _WATCHFUL * ((lowest <= block.quiet_above[lane]) | (highest >= block.quiet_below[lane]))
         findings += _LAST * (block.wake_time[lane] <= end + step) + _LAP * completes_lap(block.swept[lane], angle)
-        block.angle[lane], block.findings[lane] = angle, findings
+        block.findings[lane] = findings
         found |= findings
     return found
 
@@ -98,10 +111,22 @@ def _time_lap(tracker: Record, block: Record, lane: int, start: float, end: floa
 
 
 @inlined
-def _carry_on(block: Record, lane: int, into: int) -> None:
-    write(block.position, into, read(block.stage_position, lane))
-    write(block.velocity, into, read(block.stage_velocity, lane))
-    block.swept[into] = block.swept[lane] + block.angle[lane]
+def _fill_gap(block: Record, lane: int) -> None:
+    """Move the last lane, with all that a coasting ship takes to its next step, into one that has alighted."""
+    block.count = last = block.count - 1
+    write(block.stage_position, lane, read(block.stage_position, last))
+    write(block.stage_velocity, lane, read(block.stage_velocity, last))
+    block.slot[lane], block.wake_time[lane] = block.slot[last], block.wake_time[last]
+    block.swept[lane], block.angle[lane] = block.swept[last], block.angle[last]
+    block.quiet_above[lane], block.quiet_below[lane] = block.quiet_above[last], block.quiet_below[last]
+    block.ballistic[lane], block.air_floor[lane] = block.ballistic[last], math.inf
+
+
+@inlined
+def _carry_on(block: Record, first: int) -> None:
+    save_vectors(block.position, first, load_vectors(block.stage_position, first))
+    save_vectors(block.velocity, first, load_vectors(block.stage_velocity, first))
+    save(block.swept, first, load(block.swept, first) + load(block.angle, first))
 
 
 @inlined
@@ -110,28 +135,16 @@ def fly_block(model: Model, ships: Table, work: Workspace, start: float, end: fl
     block = work.blocks[0]
     step = end - start
     while block.count:
-        place = int(end / step) % RUN
-        take_step(model, ships, block, work.skies[place], start, step)
+        take_step(model, ships, work.arcs, block, start, step)
         found = _screen(block, model.bodies[block.body].mu, end, step)
-        over = end >= until or place == 0
+        over = end >= until or int(end / step) % _RUN == 0
         if found or over:
-            kept = 0
-            for lane in range(block.count):
+            for lane in range(block.count - 1, -1, -1):
                 if over or block.findings[lane] & ~_LAP:
                     _alight(ships[block.slot[lane]], block, lane, start, end)
-                    continue
-                if block.findings[lane]:
+                    _fill_gap(block, lane)
+                elif block.findings[lane]:
                     _time_lap(ships[block.slot[lane]].tracker, block, lane, start, end)
-                _carry_on(block, lane, kept)
-                block.slot[kept], block.fuel[kept], block.wake_time[kept] = (
-                    block.slot[lane],
-                    block.fuel[lane],
-                    block.wake_time[lane],
-                )
-                block.quiet_above[kept], block.quiet_below[kept] = block.quiet_above[lane], block.quiet_below[lane]
-                kept += 1
-            block.count = kept
-        else:
-            for lane in range(block.count):
-                _carry_on(block, lane, lane)
+        for first in range(0, block.count, WIDTH):
+            _carry_on(block, first)
         start, end = end, end + step

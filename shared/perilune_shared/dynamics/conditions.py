@@ -1,7 +1,7 @@
 """What can stop a ship inside a step. Each watch has a margin, which falls through zero at the moment it is met.
 
-Watches are numbered as their `Cause`; from `SOI` on, the first is leaving the reference body's sphere of influence
-and the rest are entering each other body's.
+Watches are numbered as their `Cause` up to `SOI`. From there, the first is leaving the reference body's sphere of
+influence and the rest are entering each other body's.
 """
 
 import math
@@ -25,16 +25,18 @@ _HYSTERESIS = 1e-12
 
 
 @inlined
+def _setting(command: Record, watch: int) -> float:
+    """NaN for a condition that the command doesn't set."""
+    orbital = command.wake_altitude, command.wake_apoapsis, command.wake_periapsis, command.wake_anomaly
+    return float((*orbital, command.wake_bearing[0], command.wake_delta_v)[watch - Cause.ALTITUDE.value])
+
+
+@inlined
 def has_conditions(ship: Record) -> bool:
-    command = ship.command
-    return not (
-        math.isnan(command.wake_altitude)
-        and math.isnan(command.wake_apoapsis)
-        and math.isnan(command.wake_periapsis)
-        and math.isnan(command.wake_anomaly)
-        and math.isnan(command.wake_bearing[0])
-        and math.isnan(command.wake_delta_v)
-    )
+    found = False
+    for watch in range(Cause.ALTITUDE.value, Cause.DELTA_V.value + 1):
+        found |= not math.isnan(_setting(ship.command, watch))
+    return found
 
 
 @inlined
@@ -44,9 +46,7 @@ def is_watched(model: Model, ship: Record, watch: int, lowest: float, highest: f
         return bool(ship.status == Status.LANDED)
     if watch == Cause.FUEL_EMPTY:
         return is_powered(ship)
-    if watch == Cause.DELTA_V:
-        return not math.isnan(ship.command.wake_delta_v)
-    if ship.status == Status.LANDED:
+    if ship.status == Status.LANDED and watch != Cause.DELTA_V:
         return False
     if watch == Cause.CONTACT:
         return bool(lowest <= model.bodies[ship.body].radius)
@@ -57,7 +57,7 @@ def is_watched(model: Model, ship: Record, watch: int, lowest: float, highest: f
         return bool(
             other.parent == ship.body and lowest <= other.farthest + other.soi and highest >= other.nearest - other.soi
         )
-    return has_conditions(ship)
+    return not math.isnan(_setting(ship.command, watch))
 
 
 @inlined
@@ -74,7 +74,6 @@ def is_a_limit(watch: int) -> bool:
 
 @jitable
 def margin(model: Model, ship: Record, watch: int, point: Point) -> float:
-    """NaN for a condition that the command doesn't set."""
     body, command, r, v = model.bodies[ship.body], ship.command, point.position, point.velocity
     radius, momentum = norm(r), norm(cross(r, v))
     if watch == Cause.CONTACT:

@@ -17,6 +17,8 @@ LONGEST_STEP = 2.0**17
 
 _COASTING_TOLERANCE = 1e-10
 """The velocity error allowed in a step, as a fraction of the circular speed."""
+_LOOSEST = 3e-7
+"""And at most this, in m/s: an error of δv grows to 3·δv·t along the track, whatever the body."""
 _POWERED_TOLERANCE = 1e-6
 """Allowed besides, in m/s, under thrust."""
 _ROOM_TO_DOUBLE = 2.0**-17
@@ -26,7 +28,7 @@ _ROOM_TO_DOUBLE = 2.0**-17
 @inlined
 def allowed_error(mu: float, radius: float, powered: int) -> float:
     """Squared, like the stepper's estimate."""
-    return _COASTING_TOLERANCE**2 * mu / radius + _POWERED_TOLERANCE**2 * powered
+    return min(_COASTING_TOLERANCE**2 * mu / radius, _LOOSEST**2) + _POWERED_TOLERANCE**2 * powered
 
 
 @inlined
@@ -36,7 +38,7 @@ def could_double(error: float, allowed: float) -> bool:
 
 @inlined
 def may_double_at(time: float, step: float, powered: int) -> bool:
-    return step < LONGEST_STEP and (powered != 0 or time % (2.0 * step) == 0.0)
+    return step < LONGEST_STEP and (powered != 0 or math.floor(time / (2.0 * step)) * 2.0 * step == time)
 
 
 @jitable
@@ -55,5 +57,5 @@ def step_end(ship: Record, mu: float) -> float:
     if ship.step == 0.0:
         radius = norm(vector(ship.now.position))
         ship.step = power_of_two_below(0.16 * radius / max(math.sqrt(mu / radius), norm(vector(ship.now.velocity))))
-    end = time + ship.step if is_powered(ship) else (time // ship.step + 1.0) * ship.step
+    end = time + ship.step if is_powered(ship) else (math.floor(time / ship.step) + 1.0) * ship.step
     return float(ship.command.wake_time if ship.command.wake_time < end else end)

@@ -2,16 +2,17 @@
 
 from perilune_shared.dynamics.attitude import commanded_direction, slew_error, turned
 from perilune_shared.dynamics.records import Record
-from perilune_shared.jit import jitable
+from perilune_shared.jit import inlined, jitable
 from perilune_shared.orbits.vectors import Vector, blend, cross, dot, norm, scale, unit, vector
 
 _MISALIGNMENT_REFERENCE: Vector = (0.36, 0.48, 0.8)
 """Ships have no roll angle, so a pointing error leans the thrust away from this arbitrary direction."""
 
 
-@jitable
+@inlined
 def is_powered(ship: Record) -> bool:
-    return bool(ship.command.throttle > 0.0 or norm(vector(ship.command.translation)) > 0.0)
+    translation = vector(ship.command.translation)
+    return bool(ship.command.throttle > 0.0 or dot(translation, translation) > 0.0)
 
 
 @jitable

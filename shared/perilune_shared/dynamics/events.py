@@ -59,7 +59,7 @@ def _crossing(
 ) -> tuple[bool, Point]:
     ship, step = ships[slot], end.time - start.time
     first = _reading(model, ship, watch, start, 0.0)
-    if math.isnan(first) or step <= 0.0:
+    if step <= 0.0:
         return False, end
     if first <= 0.0 and is_a_limit(watch):
         return True, start

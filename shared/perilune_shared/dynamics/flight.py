@@ -13,17 +13,19 @@ from numpy.typing import ArrayLike
 
 from perilune_shared.dynamics.block import NEEDS_SEARCH, board, fly_block
 from perilune_shared.dynamics.control import step_end
-from perilune_shared.dynamics.engine import is_powered
 from perilune_shared.dynamics.events import cut_at_first_event
-from perilune_shared.dynamics.lanes import LANES, Workspace, new_workspace, tides_felt
+from perilune_shared.dynamics.lanes import LANES, Workspace, kind_of, new_workspace, open_block
 from perilune_shared.dynamics.probe import Point, is_parked, parked_point, point_of, probe, store_point
-from perilune_shared.dynamics.records import MOST_BODIES, SEGMENT, SNAPSHOT, Cause, Model, Record, Table
+from perilune_shared.dynamics.records import SEGMENT, SNAPSHOT, Cause, Model, Record, Table
 from perilune_shared.dynamics.transitions import accept_step, thrust_axis, tracked_to
 from perilune_shared.jit import inlined, jitable, kernel
-from perilune_shared.orbits.vectors import norm, store, vector
+from perilune_shared.orbits.vectors import store
 
 Step = tuple[float, float, int, int]
 """A step that a ship wants to take: its start and end, the kind of block that can take it, and the ship's slot."""
+
+_CROWD = 1024
+"""Ships are flown this many at a time: enough to fill blocks, and few enough to stay in the processor's cache."""
 
 
 @jitable
@@ -46,9 +48,7 @@ def _catch_up(model: Model, ship: Record, until: float) -> bool:
 
 @jitable
 def _wanted_step(model: Model, ship: Record, slot: int) -> Step:
-    tides = tides_felt(model, ship.body, norm(vector(ship.now.position)))
-    kind = (ship.body * MOST_BODIES + tides) * 2 + is_powered(ship)
-    return ship.now.time, step_end(ship, model.bodies[ship.body].mu), kind, slot
+    return ship.now.time, step_end(ship, model.bodies[ship.body].mu), kind_of(model, ship), slot
 
 
 @jitable
@@ -85,26 +85,43 @@ def _point_at(model: Model, ships: Table, slot: int, work: Workspace, time: floa
     return probe(model, ships, slot, work, time, False)
 
 
+@inlined
+def _look_closely(model: Model, ships: Table, slot: int, work: Workspace, trail: Table) -> None:
+    """Search a planned step for events if it may hold one, and note it at the head of the trail if there is one."""
+    ship = ships[slot]
+    first = probe(model, ships, slot, work, ship.now.time, True)
+    last = probe(model, ships, slot, work, ship.next.time, True)
+    if ship.planned == NEEDS_SEARCH:
+        cut_at_first_event(model, ships, slot, work, first, last)
+    ship.planned = 1
+    if len(trail):
+        last = probe(model, ships, slot, work, ship.next.time, True) if ship.next_cause else last
+        _note_segment(trail[0], ship, slot, first, last)
+
+
 @kernel
 def _fly(
-    bodies: Table, series: Table, coefficients: Table, blocks: Table, skies: Table,
+    bodies: Table, series: Table, coefficients: Table, blocks: Table, arcs: Table,
     ships: Table, slots: Table, times: Table, snapshots: Table, trail: Table,
 ) -> int:  # fmt: skip
     """Returns how many segments it wrote to the trail. If that is nearly full, it has stopped early."""
-    model, work, block, written = Model(bodies, series, coefficients), Workspace(blocks, skies), blocks[0], 0
+    model, work, block, written = Model(bodies, series, coefficients), Workspace(blocks, arcs), blocks[0], 0
     queue = [(0.0, 0.0, 0, 0) for _ in range(0)]
     boarded = np.empty(LANES, np.int64)
     for moment in range(len(times)):
-        until = times[moment]
-        for slot in slots:
-            if _catch_up(model, ships[slot], until):
-                heapq.heappush(queue, _wanted_step(model, ships[slot], slot))
-        while queue:
+        until, seen = times[moment], 0
+        while queue or seen < len(slots):
+            if not queue:
+                while seen < len(slots) and len(queue) < _CROWD:
+                    ship = ships[slots[seen]]
+                    if not (ship.planned and ship.next.time > until) and _catch_up(model, ship, until):
+                        heapq.heappush(queue, _wanted_step(model, ship, slots[seen]))
+                    seen += 1
+                continue
             if len(trail) and written + LANES > len(trail):
                 return written
             start, end, kind, _ = queue[0]
-            block.count, block.powered = 0, kind % 2
-            block.body, block.tides = divmod(kind // 2, MOST_BODIES)
+            open_block(block, kind)
             while queue and block.count < LANES and queue[0][0] == start and queue[0][1] == end and queue[0][2] == kind:
                 boarded[block.count] = heapq.heappop(queue)[3]
                 board(model, ships, block, boarded[block.count], end - start)
@@ -113,23 +130,13 @@ def _fly(
             for slot in boarded[:count]:
                 ship = ships[slot]
                 if ship.planned == NEEDS_SEARCH or (ship.planned and len(trail)):
-                    first = probe(model, ships, slot, work, ship.now.time, True)
-                    last = probe(model, ships, slot, work, ship.next.time, True)
-                    if ship.planned == NEEDS_SEARCH:
-                        cut_at_first_event(model, ships, slot, work, first, last)
-                    ship.planned = 1
-                    if len(trail):
-                        _note_segment(
-                            trail[written], ship, slot, first, probe(model, ships, slot, work, ship.next.time, True)
-                        )
-                        written += 1
+                    _look_closely(model, ships, slot, work, trail[written:])
+                    written += len(trail) > 0
                 if _catch_up(model, ship, until):
                     heapq.heappush(queue, _wanted_step(model, ship, slot))
         for k in range(snapshots.shape[1]):
-            ship = ships[slots[k]]
-            _note_snapshot(
-                snapshots[moment, k], ship, bodies[ship.body], slots[k], _point_at(model, ships, slots[k], work, until)
-            )
+            point, ship = _point_at(model, ships, slots[k], work, until), ships[slots[k]]
+            _note_snapshot(snapshots[moment, k], ship, bodies[ship.body], slots[k], point)
     return written
 
 
@@ -145,10 +152,10 @@ class Integrator:
         self._fly(ships, slots, np.array([until], float), _NO_SNAPSHOTS, _NO_TRAIL)
 
     def trace(self, ships: Table, slots: Table, until: float) -> Table:
-        """As `advance`, returning the `SEGMENT` of every step that it worked out."""
-        pieces = []
+        """As `advance`, returning the `SEGMENT` of every step that it worked out. A parked ship takes none."""
+        pieces: list[Table] = []
         while True:
-            trail = np.empty(4096, SEGMENT)
+            trail = np.empty(4 * LANES << len(pieces), SEGMENT)
             written = self._fly(ships, slots, np.array([until], float), _NO_SNAPSHOTS, trail)
             pieces.append(trail[:written])
             if written + LANES <= len(trail):
@@ -164,8 +171,8 @@ class Integrator:
     def _fly(self, ships: Table, slots: Table, times: Table, snapshots: Table, trail: Table) -> int:
         if not hasattr(self._threads, "work"):
             self._threads.work = new_workspace()
-        blocks, skies = self._threads.work
-        return _fly(*self.model, blocks, skies, ships, np.ascontiguousarray(slots, np.int64), times, snapshots, trail)
+        blocks, arcs = self._threads.work
+        return _fly(*self.model, blocks, arcs, ships, np.ascontiguousarray(slots, np.int64), times, snapshots, trail)
 
 
 _NO_SNAPSHOTS = np.empty((0, 0), SNAPSHOT)

@@ -1,21 +1,18 @@
-"""The kernel's workspace: a block of ships that take the same step together, one in each lane of a set of columns.
+"""The kernel's workspace: a block of ships that take the same step together, one in each lane of a set of columns."""
 
-Columns have a fixed size and lie in one record, so the compiler knows that they don't overlap and vectorises every
-loop over the lanes.
-"""
-
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from perilune_shared.dynamics.records import MOST_BODIES, Model, Record, Table
-from perilune_shared.dynamics.tableau import STAGES
+from perilune_shared.dynamics.engine import is_powered
+from perilune_shared.dynamics.records import MOST_BODIES, Model, Record, Status, Table
+from perilune_shared.dynamics.tableau import NODES, STAGES
 from perilune_shared.jit import inlined, jitable
-from perilune_shared.orbits.vectors import Vector
+from perilune_shared.orbits.vectors import Vector, norm, vector
 
 LANES = 64
-RUN = 64
-"""A block takes at most this many steps before its ships are grouped anew."""
+ARCS = 512
 
 _PER_LANE = [
     # The start of the step
@@ -26,6 +23,7 @@ _PER_LANE = [
     # The stage being evaluated, and in the end the result of the step
     ("stage_position", "f8", (3, LANES)),
     ("stage_velocity", "f8", (3, LANES)),
+    ("stage_radius", "f8", LANES),
     ("stage_fuel", "f8", LANES),
     ("stage_delta_v", "f8", LANES),
     # Rates, by stage
@@ -33,8 +31,13 @@ _PER_LANE = [
     ("flow", "f8", (STAGES, LANES)),
     ("felt", "f8", (STAGES, LANES)),  # the rate of spending Δv
     ("support", "f8", LANES),  # the ground's push on a landed ship, per unit mass
-    ("total", "f8", (3, LANES)),
     ("error", "f8", LANES),  # the square of the step's error, in m²/s²
+    # Drag area over mass, and the layer of air that the lane was last in, which lies between two radii
+    ("ballistic", "f8", LANES),
+    ("air_floor", "f8", LANES),
+    ("air_ceiling", "f8", LANES),
+    ("air_density", "f8", LANES),
+    ("air_shape", "f8", (3, LANES)),
     # What decides whether a step needs a closer look
     ("slot", "i8", LANES),
     ("quiet_above", "f8", LANES),
@@ -42,41 +45,39 @@ _PER_LANE = [
     ("wake_time", "f8", LANES),
     ("swept", "f8", LANES),
     ("angle", "f8", LANES),
+    ("lowest", "f8", LANES),
+    ("highest", "f8", LANES),
+    ("allowed", "f8", LANES),
     ("findings", "i8", LANES),
 ]
 _SHARED = [
+    # At each stage: where the tide-raising bodies are, and their pull on the reference body
+    ("sky", "f8", (MOST_BODIES, 3, len(NODES))),
+    ("pull_on_centre", "f8", (3, len(NODES))),
     ("count", "i8"),
     ("body", "i8"),
     ("tides", "i8"),
     ("powered", "i8"),
+    ("draggy", "i8"),  # whether air could slow any of its ships
+    ("padding", "i8", 3),  # to a whole number of cache lines
 ]
 BLOCK = np.dtype([*_PER_LANE, *_SHARED], align=True)
 
-SKY = np.dtype(
-    [
-        ("time", "f8"),
-        ("step", "f8"),
-        ("body", "i8"),
-        ("tides", "i8"),
-        ("position", "f8", (STAGES, MOST_BODIES, 3)),
-        ("pull_on_centre", "f8", (STAGES, 3)),
-    ],
-    align=True,
-)
-"""Where the tide-raising bodies are at each stage of one step. Every block that takes that step shares it."""
+ARC = np.dtype([("cell", "i8"), ("centre", "i8"), ("body", "i8"), ("cubic", "f8", (4, 3))], align=True)
+"""A short stretch of one body's path about another."""
 
 
 class Workspace(NamedTuple):
-    """Scratch memory for one thread. The last block and the last two skies serve side steps."""
+    """Scratch memory for one thread. The second block serves side steps."""
 
     blocks: Table
-    skies: Table
+    arcs: Table
 
 
 def new_workspace() -> Workspace:
-    skies = np.zeros(RUN + 2, SKY)
-    skies["body"] = -1
-    return Workspace(np.zeros(2, BLOCK), skies)
+    memory = np.zeros(2 * BLOCK.itemsize + 64, np.uint8)
+    on_a_cache_line = memory[-memory.ctypes.data % 64 :][: 2 * BLOCK.itemsize]
+    return Workspace(on_a_cache_line.view(BLOCK), np.zeros(ARCS, ARC))
 
 
 @inlined
@@ -89,20 +90,33 @@ def write(columns: Any, lane: int, a: Vector) -> None:
     columns[0, lane], columns[1, lane], columns[2, lane] = a
 
 
-@jitable
-def tides_felt(model: Model, body: int, radius: float) -> int:
-    """How many of a body's neighbours raise a tide worth counting at this distance from it."""
-    count = 0
-    while model.bodies[body].tide_reach[count] < radius:
-        count += 1
-    return count
+@inlined
+def kind_of(model: Model, ship: Record) -> int:
+    """What ships must have in common to share a block: their body, the tides that they feel, and thrust or none."""
+    reach, radius, tides = model.bodies[ship.body].tide_reach, norm(vector(ship.now.position)), 0
+    while reach[tides] < radius:
+        tides += 1
+    return int((ship.body * MOST_BODIES + tides) * 2 + is_powered(ship))
+
+
+@inlined
+def open_block(block: Record, kind: int) -> None:
+    block.count, block.draggy, block.powered = 0, False, kind % 2
+    block.body, block.tides = divmod(kind // 2, MOST_BODIES)
+
+
+@inlined
+def ballistic_coefficient(ship: Record, fuel: float) -> float:
+    sheltered = ship.vehicle.drag_area == 0.0 or ship.status == Status.DOCKED
+    return 0.0 if sheltered else float(ship.vehicle.drag_area / (ship.vehicle.dry_mass + fuel))
 
 
 @jitable
-def load_lane(block: Record, lane: int, slot: int, state: Record) -> None:
-    block.slot[lane] = slot
-    for axis in range(3):
-        block.position[axis, lane], block.velocity[axis, lane] = state.position[axis], state.velocity[axis]
-        for stage in range(STAGES):  # a stale infinity would survive its zero weight
-            block.acceleration[stage, axis, lane] = 0.0
-    block.fuel[lane], block.delta_v[lane] = state.fuel, state.delta_v
+def add_lane(block: Record, ship: Record, body: Record, slot: int) -> None:
+    lane, now = block.count, ship.now
+    block.count += 1
+    block.slot[lane], block.fuel[lane], block.delta_v[lane] = slot, now.fuel, now.delta_v
+    write(block.position, lane, vector(now.position))
+    write(block.velocity, lane, vector(now.velocity))
+    block.ballistic[lane], block.air_floor[lane] = ballistic_coefficient(ship, now.fuel), math.inf
+    block.draggy |= body.layers > 0 and block.ballistic[lane] != 0.0

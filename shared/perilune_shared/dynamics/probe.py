@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from perilune_shared.dynamics.attitude import ground_velocity
 from perilune_shared.dynamics.engine import is_powered
-from perilune_shared.dynamics.lanes import RUN, Workspace, load_lane, read, tides_felt, write
+from perilune_shared.dynamics.lanes import Workspace, add_lane, kind_of, open_block, read, write
 from perilune_shared.dynamics.records import Model, Record, Status, Table
 from perilune_shared.dynamics.stepper import take_step
 from perilune_shared.jit import inlined, jitable
-from perilune_shared.orbits.vectors import ZERO, Vector, norm, rotate, store, vector
+from perilune_shared.orbits.vectors import ZERO, Vector, rotate, store, vector
 
 
 class Point(NamedTuple):
@@ -53,13 +53,12 @@ def parked_point(ship: Record, body: Record, time: float) -> Point:
 @jitable
 def probe(model: Model, ships: Table, slot: int, work: Workspace, time: float, with_rates: bool) -> Point:
     ship, block = ships[slot], work.blocks[1]
-    block.count, block.body, block.powered = 1, ship.body, is_powered(ship)
-    block.tides = tides_felt(model, ship.body, norm(vector(ship.now.position)))
-    load_lane(block, 0, slot, ship.now)
+    open_block(block, kind_of(model, ship))
+    add_lane(block, ship, model.bodies[ship.body], slot)
     known = ship.now if time == ship.now.time else ship.next
     point = point_of(known)
     if time != known.time or not (ship.planned or time == ship.now.time):
-        take_step(model, ships, block, work.skies[RUN], ship.now.time, time - ship.now.time)
+        take_step(model, ships, work.arcs, block, ship.now.time, time - ship.now.time)
         fuel, delta_v = (
             (block.stage_fuel[0], block.stage_delta_v[0]) if block.powered else (ship.now.fuel, ship.now.delta_v)
         )
@@ -69,6 +68,6 @@ def probe(model: Model, ships: Table, slot: int, work: Workspace, time: float, w
     write(block.position, 0, point.position)
     write(block.velocity, 0, point.velocity)
     block.fuel[0] = point.fuel
-    take_step(model, ships, block, work.skies[RUN + 1], time, 0.0)
+    take_step(model, ships, work.arcs, block, time, 0.0)
     acceleration = read(block.acceleration[0], 0)
     return Point(time, point.position, point.velocity, point.fuel, point.delta_v, acceleration, block.support[0])

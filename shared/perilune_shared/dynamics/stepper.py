@@ -1,82 +1,98 @@
-"""One Runge–Kutta step for every lane of a block."""
+"""One Runge–Kutta step for every lane of a block, a pack of lanes at a time."""
 
-from perilune_shared.dynamics.forces import accelerate, place_tides
-from perilune_shared.dynamics.lanes import read, write
+from perilune_shared.dynamics.forces import add_thrust, drag, find_air, gravity
+from perilune_shared.dynamics.lanes import ballistic_coefficient
+from perilune_shared.dynamics.packs import WIDTH, Packs, load_vectors, save, save_vectors, zeros
 from perilune_shared.dynamics.records import Model, Record, Table
+from perilune_shared.dynamics.sky import place_tides
 from perilune_shared.dynamics.tableau import (
-    FIFTH_ORDER_ROW,
+    FIFTH_ORDER_ERROR,
     NODES,
-    POSITION_ROWS,
+    POSITION_WEIGHTS,
     STAGES,
-    THIRD_ORDER_ROW,
-    VELOCITY_ROWS,
-    WEIGHTS,
+    THIRD_ORDER_ERROR,
+    VELOCITY_WEIGHTS,
 )
 from perilune_shared.jit import inlined, jitable
-from perilune_shared.orbits.vectors import along, dot
-
-
-@jitable
-def _weigh(block: Record, row: int, stages: int) -> None:
-    """Sum the first `stages` accelerations into `block.total`, with one row's weights, four stages to a pass."""
-    k, total = block.acceleration, block.total
-    for j in range(0, stages, 4):
-        a, b, c, d = WEIGHTS[row, j], WEIGHTS[row, j + 1], WEIGHTS[row, j + 2], WEIGHTS[row, j + 3]
-        for axis in range(3):
-            for lane in range(block.count):
-                part = (a * k[j, axis, lane] + b * k[j + 1, axis, lane]) + (
-                    c * k[j + 2, axis, lane] + d * k[j + 3, axis, lane]
-                )
-                total[axis, lane] = total[axis, lane] + part if j else part
+from perilune_shared.orbits.vectors import add, along, blend, dot
 
 
 @inlined
-def _form_stage(block: Record, stage: int, step: float, with_velocity: bool) -> None:
-    _weigh(block, POSITION_ROWS + stage, stage)
-    lead = NODES[stage]
+def _weigh(block: Record, weights: Table, stages: int, first: int) -> Packs:
+    """A weighted sum of the accelerations at the first few stages."""
+    total = zeros()
+    for stage in range(stages):
+        if weights[stage]:
+            total = along(total, weights[stage], load_vectors(block.acceleration[stage], first))
+    return total
+
+
+@inlined
+def _form_position(block: Record, stage: int, first: int, step: float) -> Packs:
+    fall = _weigh(block, POSITION_WEIGHTS[stage], stage, first)
+    travel = blend(NODES[stage] * step, load_vectors(block.velocity, first), step * step, fall)
+    position = add(load_vectors(block.position, first), travel)
+    save_vectors(block.stage_position, first, position)
+    return position
+
+
+@inlined
+def _form_velocity(block: Record, stage: int, first: int, step: float) -> Packs:
+    velocity = along(load_vectors(block.velocity, first), step, _weigh(block, VELOCITY_WEIGHTS[stage], stage, first))
+    save_vectors(block.stage_velocity, first, velocity)
+    return velocity
+
+
+@jitable
+def _form_fuel(ships: Table, block: Record, stage: int, step: float) -> None:
     for lane in range(block.count):
-        drift = along(along((0.0, 0.0, 0.0), lead, read(block.velocity, lane)), step, read(block.total, lane))
-        write(block.stage_position, lane, along(read(block.position, lane), step, drift))
-    if with_velocity:
-        _weigh(block, VELOCITY_ROWS + stage, stage)
-        for lane in range(block.count):
-            write(block.stage_velocity, lane, along(read(block.velocity, lane), step, read(block.total, lane)))
+        flow = felt = 0.0
+        for earlier in range(stage):
+            flow += VELOCITY_WEIGHTS[stage, earlier] * block.flow[earlier, lane]
+            felt += VELOCITY_WEIGHTS[stage, earlier] * block.felt[earlier, lane]
+        block.stage_fuel[lane] = block.fuel[lane] - step * flow
+        block.stage_delta_v[lane] = block.delta_v[lane] + step * felt
+        block.ballistic[lane] = ballistic_coefficient(ships[block.slot[lane]], block.stage_fuel[lane])
+
+
+@inlined
+def _evaluate(model: Model, ships: Table, block: Record, stage: int, time: float, step: float) -> None:
+    body, rates = model.bodies[block.body], block.acceleration[stage]
+    for first in range(0, block.count, WIDTH):
+        save_vectors(rates, first, gravity(model, block, stage, first, _form_position(block, stage, first, step)))
+    if block.powered:
+        _form_fuel(ships, block, stage, step)
+    in_air = block.draggy != 0 and find_air(body, block)
+    if in_air or block.powered:
+        for first in range(0, block.count, WIDTH):
+            velocity = _form_velocity(block, stage, first, step)
+            if in_air:
+                resistance = drag(body, block, first, load_vectors(block.stage_position, first), velocity)
+                save_vectors(rates, first, add(load_vectors(rates, first), resistance))
     if block.powered:
         for lane in range(block.count):
-            flow = felt = 0.0
-            for j in range(stage):
-                flow += WEIGHTS[VELOCITY_ROWS + stage, j] * block.flow[j, lane]
-                felt += WEIGHTS[VELOCITY_ROWS + stage, j] * block.felt[j, lane]
-            block.stage_fuel[lane] = block.fuel[lane] - step * flow
-            block.stage_delta_v[lane] = block.delta_v[lane] + step * felt
+            add_thrust(ships[block.slot[lane]], body, block, stage, lane, time + NODES[stage] * step)
 
 
 @inlined
-def _estimate_error(block: Record, step: float) -> None:
-    """Hairer's blend of the fifth- and third-order estimates, on the velocity."""
-    _weigh(block, FIFTH_ORDER_ROW, STAGES)
-    for lane in range(block.count):
-        block.error[lane] = dot(read(block.total, lane), read(block.total, lane))
-    _weigh(block, THIRD_ORDER_ROW, STAGES)
-    for lane in range(block.count):
-        fifth, third = block.error[lane], dot(read(block.total, lane), read(block.total, lane))
-        block.error[lane] = step * step * fifth * fifth / (fifth + 0.01 * third + 1e-300)
+def _finish(block: Record, first: int, step: float) -> None:
+    """The result, and its error by Hairer's blend of the fifth- and third-order estimates on the velocity."""
+    _form_position(block, STAGES, first, step)
+    _form_velocity(block, STAGES, first, step)
+    close, rough = _weigh(block, FIFTH_ORDER_ERROR, STAGES, first), _weigh(block, THIRD_ORDER_ERROR, STAGES, first)
+    fifth, third = dot(close, close), dot(rough, rough)
+    save(block.error, first, step * step * fifth * fifth / (fifth + 0.01 * third + 1e-300))
 
 
 @jitable
-def take_step(model: Model, ships: Table, block: Record, sky: Record, time: float, step: float) -> None:
+def take_step(model: Model, ships: Table, arcs: Table, block: Record, time: float, step: float) -> None:
     """Leave the step's result in the block's stage columns. A step of zero evaluates just the rates, as stage 0."""
-    stale = sky.time != time or sky.step != step or sky.body != block.body or sky.tides != block.tides
-    sky.time, sky.step, sky.body, sky.tides = time, step, block.body, block.tides
-    needs_velocity = block.powered != 0 or model.bodies[block.body].layers != 0
-    for lane in range(block.count):
-        write(block.total, lane, (0.0, 0.0, 0.0))
-    for stage in range(STAGES + 1):
-        _form_stage(block, stage, step, needs_velocity or stage == STAGES)
-        if stage < STAGES:
-            if stale:
-                place_tides(model, sky, stage, time + NODES[stage] * step)
-            accelerate(model, ships, block, sky, stage, time + NODES[stage] * step)
+    place_tides(model, arcs, block, time, step)
+    for stage in range(STAGES):
+        _evaluate(model, ships, block, stage, time, step)
         if step == 0.0:
             return
-    _estimate_error(block, step)
+    for first in range(0, block.count, WIDTH):
+        _finish(block, first, step)
+    if block.powered:
+        _form_fuel(ships, block, STAGES, step)

@@ -32,19 +32,17 @@ _MATRIX = (
 )
 _WEIGHTS = (0.054293734116568765, 0.0, 0.0, 0.0, 0.0, 4.450312892752409, 1.8915178993145003, -5.801203960010585,
              0.3111643669578199, -0.1521609496625161, 0.20136540080403034, 0.04471061572777259)
-_FIFTH_ORDER_ERROR = (0.01312004499419488, 0.0, 0.0, 0.0, 0.0, -1.2251564463762044, -0.4957589496572502,
-                       1.6643771824549864, -0.35032884874997366, 0.3341791187130175,
-                       0.08192320648511571, -0.022355307863886294)
-_THIRD_ORDER_ERROR = (-0.18980075407240762, 0.0, 0.0, 0.0, 0.0, 4.450312892752409, 1.8915178993145003,
-                       -5.801203960010585, -0.4226823213237919, -0.1521609496625161,
-                       0.20136540080403034, 0.02265179219836082)
+_FIFTH_ORDER = (0.01312004499419488, 0.0, 0.0, 0.0, 0.0, -1.2251564463762044, -0.4957589496572502,
+                 1.6643771824549864, -0.35032884874997366, 0.3341791187130175,
+                 0.08192320648511571, -0.022355307863886294)
+_THIRD_ORDER = (-0.18980075407240762, 0.0, 0.0, 0.0, 0.0, 4.450312892752409, 1.8915178993145003,
+                 -5.801203960010585, -0.4226823213237919, -0.1521609496625161,
+                 0.20136540080403034, 0.02265179219836082)
 # fmt: on
 
-_VELOCITY = np.array([row + (0.0,) * (STAGES - len(row)) for row in (*_MATRIX, _WEIGHTS)])
-_POSITION = (_VELOCITY[:, :, None] * _VELOCITY[None, :STAGES]).sum(axis=1)
-
-NODES = np.array((*_NODES, 1.0))
-"""The fraction of the step at which each stage falls, and then its end."""
-WEIGHTS = np.vstack([_VELOCITY, _POSITION, _FIFTH_ORDER_ERROR, _THIRD_ORDER_ERROR])
-"""Rows of weights on the stages' accelerations. The constants below say where each kind of row starts."""
-VELOCITY_ROWS, POSITION_ROWS, FIFTH_ORDER_ROW, THIRD_ORDER_ROW = 0, STAGES + 1, 2 * STAGES + 2, 2 * STAGES + 3
+NODES = np.array(_NODES + (1.0,) * 4)
+"""The fraction of the step at which each stage falls, and then its end, repeated to fill a pack."""
+VELOCITY_WEIGHTS = np.array([row + (0.0,) * (STAGES - len(row)) for row in (*_MATRIX, _WEIGHTS)])
+"""A row for each stage, and then for the step's end, of weights on the stages' accelerations."""
+POSITION_WEIGHTS = (VELOCITY_WEIGHTS[:, :, None] * VELOCITY_WEIGHTS[None, :STAGES]).sum(axis=1)
+FIFTH_ORDER_ERROR, THIRD_ORDER_ERROR = np.array(_FIFTH_ORDER), np.array(_THIRD_ORDER)

@@ -6,8 +6,10 @@ Each leg adds the angle between its two ends, so no plane is special, and a plan
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from perilune_shared.jit import inlined, jitable
-from perilune_shared.orbits.vectors import Vector, cross, dot, norm
+from perilune_shared.orbits.vectors import Vector, add, cross, dot, norm, scale, sub
 
 
 class Tracker(NamedTuple):
@@ -20,15 +22,24 @@ class Tracker(NamedTuple):
 
 @inlined
 def leg_angle(start: Vector, start_radius: float, end: Vector, end_radius: float) -> float:
-    """The angle between two positions, good to 1e-10 up to half a radian. A series, since atan2 has no vector form."""
-    t = norm(cross(start, end)) / (start_radius * end_radius + dot(start, end))
+    """The angle between two positions: good to 1e-9 up to a radian, and to 5% beyond.
+
+    It is a series in the tangent of a quarter of the angle, since atan2 has no vector form.
+    """
+    a, b = scale(end_radius, start), scale(start_radius, end)
+    t = norm(sub(a, b)) / (2.0 * start_radius * end_radius + norm(add(a, b)))
     s = t * t
-    return 2.0 * t * (1.0 - s * (1 / 3 - s * (1 / 5 - s * (1 / 7 - s * (1 / 9 - s * (1 / 11 - s * (1 / 13)))))))
+    return 4.0 * t * (1.0 - s * (1 / 3 - s * (1 / 5 - s * (1 / 7 - s * (1 / 9 - s * (1 / 11 - s * (1 / 13)))))))
+
+
+@inlined
+def _laps(swept: float) -> float:
+    return float(np.floor(swept * (1.0 / math.tau)))
 
 
 @inlined
 def completes_lap(swept: float, angle: float) -> bool:
-    return (swept + angle) * (1.0 / math.tau) // 1.0 > swept * (1.0 / math.tau) // 1.0
+    return _laps(swept + angle) > _laps(swept)
 
 
 @jitable
@@ -47,7 +58,7 @@ def track(tracker: Tracker, t0: float, r0: Vector, v0: Vector, t1: float, r1: Ve
     if not completes_lap(tracker.swept, angle):
         return Tracker(swept, tracker.lap_time, tracker.period)
     # Time as a quintic in the angle, matched to both ends, says when the lap closed.
-    x = 1.0 - (swept - swept * (1.0 / math.tau) // 1.0 * math.tau) / angle
+    x = 1.0 - (swept - _laps(swept) * math.tau) / angle
     y = 1.0 - x
     (pace0, bend0), (pace1, bend1) = _pace(r0, v0), _pace(r1, v1)
     elapsed = y**3 * x * angle * ((1.0 + 3.0 * x) * pace0 + 0.5 * x * angle * bend0)

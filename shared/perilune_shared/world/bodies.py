@@ -1,9 +1,12 @@
 """A body, and the frames that go with it."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+
+import numpy as np
 
 from perilune_shared.orbits.vectors import (
     ZERO,
@@ -19,6 +22,7 @@ from perilune_shared.orbits.vectors import (
     rotate,
     scale,
     unit,
+    vector,
 )
 
 _THIN_AIR = 1e-8
@@ -27,7 +31,11 @@ _THIN_AIR = 1e-8
 
 @dataclass(frozen=True)
 class Atmosphere:
-    """Density falls exponentially from each level to the next. The last level is the ceiling, with nothing above."""
+    """Densities at rising levels. The last level is the ceiling, with nothing above.
+
+    Between levels the logarithm of the density is a natural cubic spline. Straight lines would leave a kink at each
+    level, and stepping over those costs an orbit metres a day.
+    """
 
     altitudes: tuple[float, ...]
     densities: tuple[float, ...]
@@ -38,18 +46,28 @@ class Atmosphere:
         return cls((0.0, ceiling), (density, density * math.exp(-ceiling / scale_height)))
 
     @cached_property
-    def falloffs(self) -> list[float]:
-        """One over each layer's scale height."""
-        levels = pairwise(zip(self.altitudes, self.densities, strict=True))
-        return [math.log(dense / thin) / (high - low) for (low, dense), (high, thin) in levels]
+    def shapes(self) -> list[Vector]:
+        """For each layer, (a, b, c): x above its base, the density has changed by exp(a·x + b·x² + c·x³)."""
+        depths = np.diff(self.altitudes)
+        slopes = np.diff(np.log(self.densities)) / depths
+        equations = np.eye(len(self.altitudes))
+        for level, (below, above) in enumerate(pairwise(depths), 1):
+            equations[level, level - 1 : level + 2] = below, 2.0 * (below + above), above
+        b = np.linalg.solve(equations, np.pad(3.0 * np.diff(slopes), 1))
+        a, c = slopes - depths * (2.0 * b[:-1] + b[1:]) / 3.0, np.diff(b) / (3.0 * depths)
+        return [vector(shape) for shape in zip(a, b[:-1], c, strict=True)]
+
+    def density(self, altitude: float) -> float:
+        if altitude >= self.altitudes[-1]:
+            return 0.0
+        layer = max(bisect_right(self.altitudes, altitude) - 1, 0)
+        x, (a, b, c) = altitude - self.altitudes[layer], self.shapes[layer]
+        return self.densities[layer] * math.exp(x * (a + x * (b + x * c)))
 
     @cached_property
     def top(self) -> float:
         """The altitude that an orbit or a transfer has to stay above."""
-        for layer, falloff in enumerate(self.falloffs):
-            if self.densities[layer + 1] < _THIN_AIR:
-                return max(0.0, self.altitudes[layer] + math.log(self.densities[layer] / _THIN_AIR) / falloff)
-        return self.altitudes[-1]
+        return float(np.interp(-math.log(_THIN_AIR), -np.log(self.densities), self.altitudes))
 
 
 @dataclass(frozen=True, eq=False)

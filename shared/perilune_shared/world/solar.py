@@ -2,17 +2,19 @@
 
 Masses are DE421's (Folkner, Williams and Boggs, 2008), with a giant planet's moons left out of its own; the Sun's,
 Earth's and Luna's are Perilune's fixed round figures. Mean radii, poles and spin follow the IAU's 2009 report (Archinal
-and others, 2011), leaving out periodic terms except Luna's largest and Neptune's.
+and others, 2011), leaving out periodic terms except Luna's largest and Neptune's. Earth's axes come from ERFA.
 """
 
 import math
 from dataclasses import replace
 from typing import NamedTuple
 
+import erfa
+
 from perilune_shared.orbits.elements import elements_to_state
 from perilune_shared.orbits.vectors import Vector, angle_about, out_of_frame, rotate, scale, vector
 from perilune_shared.world.bodies import Atmosphere, Body
-from perilune_shared.world.epoch import DAY
+from perilune_shared.world.epoch import DAY, J2000
 
 KM, AU = 1e3, 149_597_870_700.0
 
@@ -53,7 +55,6 @@ _ROTATIONS = {
     "Sun": (286.13, 0.0, 63.87, 0.0, 84.176, 14.1844),
     "Mercury": (281.0097, -0.0328, 61.4143, -0.0049, 329.5469, 6.1385025),
     "Venus": (272.76, 0.0, 67.16, 0.0, 160.20, -1.4813688),
-    "Earth": (0.0, -0.641, 90.0, -0.557, 190.147, 360.9856235),
     "Luna": (269.9949, 0.0031, 66.5392, 0.0130, 38.3213, 13.17635815),
     "Mars": (317.68143, -0.1061, 52.88650, -0.0609, 176.630, 350.89198226),
     "Phobos": (317.68, -0.108, 52.90, -0.061, 35.06, 1128.8445850),
@@ -68,6 +69,8 @@ _ROTATIONS = {
     "Uranus": (257.311, 0.0, -15.175, 0.0, 203.81, -501.1600928),
     "Neptune": (299.36, 0.0, 43.46, 0.0, 253.18, 536.3128492),
 }
+
+_EARTH_TURNS_A_DAY = 1.00273781191135448  # the rate of the IAU's Earth rotation angle
 
 # Each term's argument at J2000 and its rate per day, then its amplitude in right ascension (times the sine),
 # declination (cosine) and prime meridian (sine). All in degrees.
@@ -104,9 +107,9 @@ _EARTH_AIR = {
 }  # fmt: skip
 _ATMOSPHERES = {
     "Earth": Atmosphere(tuple(KM * altitude for altitude in _EARTH_AIR), tuple(_EARTH_AIR.values())),
-    "Mars": Atmosphere.exponential(0.020, 11.1 * KM, 230 * KM),
-    "Venus": Atmosphere.exponential(65.0, 15.9 * KM, 470 * KM),
-    "Titan": Atmosphere.exponential(5.4, 21.0 * KM, 570 * KM),
+    "Mars": Atmosphere.exponential(0.020, 11.1 * KM, 320 * KM),
+    "Venus": Atmosphere.exponential(65.0, 15.9 * KM, 590 * KM),
+    "Titan": Atmosphere.exponential(5.4, 21.0 * KM, 720 * KM),
 }
 
 # NAIF's codes. Every planet but Earth stands at its system's barycentre.
@@ -118,8 +121,18 @@ _SEGMENTS: dict[str, tuple[tuple[int, int, int], ...]] = {
 }
 
 
+def _earth_orientation(days: float) -> tuple[Vector, Vector, float]:
+    """By the IAU's 2006 precession and 2000A nutation, taking UTC for UT1 and leaving out polar motion."""
+    *utc, _ = erfa.ufunc.taiutc(*erfa.tttai(J2000, days))
+    *ut1, _ = erfa.ufunc.utcut1(*utc, 0.0)
+    greenwich, _, pole = erfa.c2t06a(J2000, days, *ut1, 0.0, 0.0)
+    return vector(pole), vector(greenwich), _EARTH_TURNS_A_DAY * math.tau / DAY
+
+
 def _orientation(name: str, days: float) -> tuple[Vector, Vector, float]:
     """The pole, the prime meridian and the rate of spin, at this many days of TDB from J2000."""
+    if name == "Earth":
+        return _earth_orientation(days)
     ascension, ascension_rate, declination, declination_rate, meridian, spin = _ROTATIONS[name]
     ascension += ascension_rate * days / 36_525
     declination += declination_rate * days / 36_525

@@ -49,11 +49,23 @@ def _distance_bounds(body: Body) -> tuple[float, float]:
     return body.semi_major_axis * (1.0 - body.eccentricity), body.semi_major_axis * (1.0 + body.eccentricity)
 
 
+def _links(centre: Body, other: Body) -> list[Body]:
+    """The bodies whose orbits lead from one to the other."""
+    return sorted({*centre.lineage} ^ {*other.lineage}, key=lambda body: body.index)
+
+
+def _tide_span(centre: Body, other: Body) -> float:
+    """The longest power of two in which none of those orbits turns through more than 0.005 rad."""
+    fastest = max(
+        math.sqrt(2.0 * (body.mu + body.lineage[1].mu) / _distance_bounds(body)[0] ** 3)
+        for body in _links(centre, other)
+    )
+    return math.ldexp(1.0, math.floor(math.log2(0.005 / fastest)))
+
+
 def _tide_reach(centre: Body, other: Body) -> float:
     """The distance from `centre` at which the tide μ/(d − r)² − μ/d² of `other`, at its nearest, reaches the floor."""
-    links = [
-        _distance_bounds(body) for body in sorted({*centre.lineage} ^ {*other.lineage}, key=lambda body: body.index)
-    ]
+    links = [_distance_bounds(body) for body in _links(centre, other)]
     slack = sum(farthest for _, farthest in links)
     distance = max(nearest - (slack - farthest) for nearest, farthest in links)
     return distance - 1.0 / math.sqrt(TIDE_FLOOR / other.mu + 1.0 / distance**2) if distance > 0.0 else 0.0
@@ -72,10 +84,11 @@ def _body_table(bodies: Sequence[Body], with_tides: bool) -> Table:
         row["first_series"], row["series_count"] = first_series, len(body.segments)
         first_series += len(body.segments)
         if air := body.atmosphere:
-            row["layers"] = layers = len(air.falloffs)
+            row["layers"] = layers = len(air.shapes)
             row["layer_base"][: layers + 1], row["layer_density"][: layers + 1] = air.altitudes, air.densities
-            row["layer_falloff"][:layers] = air.falloffs
+            row["layer_shape"][:layers] = air.shapes
         others = [other for other in bodies if other is not body and with_tides]
         for k, (reach, index) in enumerate(sorted((_tide_reach(body, other), other.index) for other in others)):
             row["tide_reach"][k], row["tide_body"][k] = reach, index
+            row["tide_span"][k] = _tide_span(body, bodies[index])
     return table
