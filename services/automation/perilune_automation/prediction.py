@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from perilune_automation.actor import Actor
 from perilune_automation.command import Command, command_table
-from perilune_automation.maneuver import Order
+from perilune_automation.maneuver import Abort, Order, require_delta_v
 from perilune_automation.ship import Ship, rows
 from perilune_shared.dynamics.path import ONLY
 from perilune_shared.dynamics.records import Attitude, Cause, Status, Table, new_ships
@@ -80,3 +80,17 @@ def rehearse(order: Order, ship: Ship, bottomless: bool = False, **changes: Any)
         if not actor.open_orders:
             return Rehearsal(actor.history[-1], trial.ship)
         trial.fly(command)
+
+
+def require_success(order: Order, ship: Ship, **changes: Any) -> None:
+    """Refuse an order that fails in rehearsal, saying how much fuel it would take if that is what it lacks."""
+    rehearsal = rehearse(order, ship, **changes)
+    if rehearsal.completed:
+        return
+    code, reason = rehearsal.record["reason_code"], rehearsal.record["reason"]
+    if code == "fuel_empty":
+        if (ample := rehearse(order, ship, bottomless=True, **changes)).completed:
+            require_delta_v(order, ship, ample.delta_v)
+        raise Abort("insufficient_fuel", f"needs more than the {ship.delta_v_left:,.0f} m/s that it has")
+    code = "insufficient_thrust" if code in ("crashed", "fell_back") else code
+    raise Abort(code, f"with {ship.max_acceleration:.3g} m/s² of thrust it is predicted to fail: {reason}")

@@ -1,0 +1,63 @@
+"""The orbit to reach, and when it has been reached."""
+
+import math
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from perilune_automation.maneuver import Abort
+from perilune_automation.ship import Ship
+from perilune_shared.orbits.elements import apsides, orbit_normal
+from perilune_shared.orbits.vectors import angle_between
+from perilune_shared.world.bodies import Body
+from perilune_shared.world.starts import Distance
+
+Altitude = Annotated[Distance, Field(gt=0)]
+
+TILT_TOLERANCE = math.radians(0.04)
+_SPARE = 0.8
+"""The share of the promised tolerance that is used."""
+_LOOSE = 10.0
+
+
+class Shape(NamedTuple):
+    body: int
+    periapsis: float
+    apoapsis: float
+    """Radii."""
+    inclination: float | None = None
+    loose: tuple[bool, bool] = (False, False)
+    """Which apsides were not asked for, and need only stay about where they were."""
+
+    @property
+    def is_circular(self) -> bool:
+        return self.periapsis == self.apoapsis
+
+    def tolerance(self, radius: float, body: Body) -> float:
+        """1 km or 0.1%; less where that would not make a small orbit round, or keep it off the ground."""
+        is_loose = self.loose[radius != self.periapsis]
+        promised = max(1e3, 1e-3 * radius) * (_LOOSE if is_loose else _SPARE)
+        return min(promised, 0.015 * radius, 0.5 * (radius - body.radius))
+
+    def has_size(self, ship: Ship) -> bool:
+        flown = apsides(ship.body.mu, ship.position, ship.velocity)
+        wanted = (self.periapsis, self.apoapsis)
+        return all(abs(one - goal) <= self.tolerance(goal, ship.body) for one, goal in zip(flown, wanted, strict=True))
+
+    def tilt_error(self, ship: Ship) -> float:
+        """How much inclination it has yet to gain; zero once that is within tolerance."""
+        if self.inclination is None:
+            return 0.0
+        error = self.inclination - angle_between(ship.body.pole, orbit_normal(ship.position, ship.velocity))
+        return error if abs(error) > TILT_TOLERANCE else 0.0
+
+
+def require_room(body: Body, periapsis: float, apoapsis: float) -> None:
+    """Refuse an orbit that the body has no room for."""
+    floor, ceiling = (body.clear_radius - body.radius) / 1e3, (0.9 * body.soi - body.radius) / 1e3
+    if periapsis <= body.clear_radius:
+        what = f"{body.name}'s atmosphere, which reaches {floor:,.0f} km" if floor else "the ground"
+        raise Abort("unsafe_orbit", f"an altitude of {(periapsis - body.radius) / 1e3:,.1f} km does not clear {what}")
+    if apoapsis >= 0.9 * body.soi:
+        reason = f"{body.name} holds orbits up to {ceiling:,.0f} km, not {(apoapsis - body.radius) / 1e3:,.0f} km"
+        raise Abort("unsafe_orbit", reason)
