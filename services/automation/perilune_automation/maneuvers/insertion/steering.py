@@ -1,7 +1,6 @@
 """Flies a linear-tangent burn in closed loop: solves afresh at each look, until too little of it is left to steer."""
 
 import math
-from bisect import bisect_right
 from typing import NamedTuple
 
 from perilune_automation.command import Command
@@ -48,11 +47,9 @@ def heading(ship: Ship, inclination: float | None) -> Vector:
 def air_at(ship: Ship, altitude: float) -> tuple[float, float]:
     """The drag per unit mass over the square of the airspeed, and one over the scale height."""
     air = ship.body.atmosphere
-    if air is None or altitude >= air.altitudes[-1]:
+    if air is None or not (above := air.density(altitude + 1.0)):
         return 0.0, 1.0
-    layer = max(bisect_right(air.altitudes, altitude) - 1, 0)
-    density = air.densities[layer] * math.exp((air.altitudes[layer] - altitude) * air.falloffs[layer])
-    return 0.5 * density * ship.vehicle.drag_area / ship.mass, air.falloffs[layer]
+    return 0.5 * above * ship.vehicle.drag_area / ship.mass, math.log(air.density(altitude) / above)
 
 
 class Situation:

@@ -7,6 +7,7 @@ from perilune_automation.command import Command
 from perilune_automation.maneuver import Abort
 from perilune_automation.maneuvers.insertion.steering import BLIND_TIME, Insertion
 from perilune_automation.maneuvers.reshaping.options import (
+    BRIEF,
     Option,
     apsis_speed,
     circuit,
@@ -18,15 +19,15 @@ from perilune_automation.maneuvers.reshaping.options import (
 from perilune_automation.maneuvers.reshaping.shape import Shape
 from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship
-from perilune_shared.orbits.elements import apsides
-from perilune_shared.orbits.vectors import ZERO, Vector, angle_between, dot, norm, reject
+from perilune_shared.orbits.elements import apsides, eccentricity_vector
+from perilune_shared.orbits.vectors import ZERO, Vector, add, angle_between, dot, norm, reject, scale, unit
 
 _IMPATIENCE = 2e-4
 """What waiting one orbit is worth, as a fraction of the orbital speed."""
 _NOTHING = 1e-7
 """A push this small, as a fraction of the speed, would only bring the same choice round again."""
-_BRIEF, _LONGEST = 0.02, 0.2
-"""As fractions of a circuit: a burn that may keep one direction, and one that had better be left for another pass."""
+_LONGEST = 0.2
+"""A burn that takes more than this share of a circuit is better spread over several passes."""
 
 
 class Leg(NamedTuple):
@@ -42,15 +43,16 @@ class Leg(NamedTuple):
     """Of this burn and those that must follow, as impulses."""
     is_last: bool
     inclination: float | None
+    far_side: Vector | None
     insertion: Insertion | None = None
     cutoff: float | None = None
     """The reading of the ship's Δv at which it ends, once it has begun."""
 
 
-def next_leg(shape: Shape, ship: Ship) -> Leg:
+def next_leg(shape: Shape, ship: Ship, far_side: Vector | None) -> Leg:
     """The plane is turned before the orbit shrinks or after it grows, where the ship is slowest."""
     shrinks = apsides(ship.body.mu, ship.position, ship.velocity)[1] >= shape.apoapsis
-    options = [] if shape.has_size(ship) else [option for option in sizing_options(shape, ship) if option.push]
+    options = [] if shape.has_size(ship) else [option for option in sizing_options(shape, ship, far_side) if option.push]
     ranked = sorted(options, key=lambda option: _price(option, ship))
     aimed = (_corrected(option, shape) if option.later else option for option in ranked)
     best = next((option for option in aimed if norm(option.push or ZERO) > _NOTHING * norm(ship.velocity)), None)
@@ -69,9 +71,13 @@ def _price(option: Option, ship: Ship) -> float:
 def _corrected(option: Option, shape: Shape) -> Option:
     """Aim off by as much as J2, tides and drag will move the far apsis."""
     wanted, point = option.aim, option.point
-    far_side = Command(wake_anomaly=math.pi if wanted > norm(point.position) else 0.0)
+    towards = scale(-1.0, point.up)
+    if option.kind == "reach":
+        periapsis = eccentricity_vector(point.body.mu, point.position, add(point.velocity, option.push or ZERO))
+        towards = unit(scale(norm(point.position) - wanted, periapsis))
+    option = option._replace(far_side=towards)
     for _ in range(3):
-        there = foresee(point, far_side, option.push)
+        there = foresee(point, Command(wake_bearing=towards), option.push or ZERO)
         miss = norm(there.position) - wanted if there else 0.0
         better = option._replace(aim=option.aim - miss)
         if abs(miss) < 0.1 * shape.tolerance(wanted, point.body) or abs(miss) > 0.3 * wanted or not better.push:
@@ -85,9 +91,9 @@ def _flown(option: Option, ship: Ship, may_slip: bool = True) -> Leg:
     size, radius, turning = norm(push), norm(point.position), ship.slew_time(angle_between(ship.pointing, push))
     duration, lead, insertion = ship.burn_time(size), 0.5, None
     sense = math.copysign(1.0, option.aim if option.kind == "tilt" else dot(push, point.velocity))
-    is_brief = duration < _BRIEF * circuit(point)
+    is_brief = duration < BRIEF * circuit(point)
     law: Literal["thrusters", "fixed", "tangential", "normal", "insertion"]
-    if size * ship.mass < vehicle.rcs_thrust * min(vehicle.settling_time + 2.0, _BRIEF * circuit(point)):
+    if size * ship.mass < vehicle.rcs_thrust * min(vehicle.settling_time + 2.0, BRIEF * circuit(point)):
         law, duration, turning = "thrusters", size * ship.mass / vehicle.rcs_thrust, 0.0
     elif option.kind == "level" and duration > BLIND_TIME and _must_steer(option, ship, duration):
         level = option.radius or radius
@@ -105,7 +111,7 @@ def _flown(option: Option, ship: Ship, may_slip: bool = True) -> Leg:
             return _flown(later, ship, may_slip=False)
     ignition = max(ignition, ship.time + turning * (may_slip and law != "insertion"))
     cost = size + option.later
-    return Leg(law, push, ignition, sense, option.aim, cost, not option.later, option.inclination, insertion)
+    return Leg(law, push, ignition, sense, option.aim, cost, not option.later, option.inclination, option.far_side, insertion)
 
 
 def longest_burn(leg: Leg, ship: Ship) -> float:

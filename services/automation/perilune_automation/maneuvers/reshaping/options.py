@@ -12,11 +12,13 @@ from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Cause
 from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import apsides, orbit_normal, orbital_period
-from perilune_shared.orbits.vectors import Vector, add, blend, cross, dot, norm, reject, rotate, scale, sub, unit
+from perilune_shared.orbits.vectors import ZERO, Vector, add, blend, cross, dot, norm, reject, rotate, scale, sub, unit
 
 _LEVEL = 1e-5
 """A flight path angle below this is an apsis."""
 _NEAR_THE_NODE = 0.01
+BRIEF = 0.02
+"""A burn that takes no more than this share of a circuit may keep one direction."""
 
 
 class Option(NamedTuple):
@@ -30,6 +32,7 @@ class Option(NamedTuple):
     inclination: float | None = None
     radius: float | None = None
     """Where a long burn should level off, if that is not at the point's own radius."""
+    far_side: Vector | None = None
 
     @property
     def push(self) -> Vector | None:
@@ -62,10 +65,10 @@ def is_safe(ship: Ship) -> bool:
     return periapsis > ship.body.clear_radius and apoapsis < ship.body.soi
 
 
-def foresee(ship: Ship, command: Command, impulse: Vector | None = None) -> Ship | None:
+def foresee(ship: Ship, command: Command, impulse: Vector = ZERO) -> Ship | None:
     """The ship when a coasting command's condition is met, unless it leaves its orbit or goes right round first."""
     trial = Trial(ship)
-    velocity = trial.fly(Command(impulse=impulse)).velocity if impulse else ship.velocity
+    velocity = trial.fly(Command(impulse=impulse)).velocity if any(impulse) else ship.velocity
     period = orbital_period(ship.body.mu, ship.position, velocity)
     wait = period if period < math.inf else time_to_apsides(ship.body.mu, ship.position, velocity)[0]
     if wait == math.inf:
@@ -89,8 +92,11 @@ def coming_apsides(ship: Ship) -> list[Ship]:
     return [point for point in found if norm(point.position) >= ship.body.clear_radius]
 
 
-def sizing_options(shape: Shape, ship: Ship) -> Iterator[Option]:
+def sizing_options(shape: Shape, ship: Ship, far_side: Vector | None) -> Iterator[Option]:
+    """`far_side` is where the last burn meant to bring the ship to its radius. J2 may keep that from being an apsis."""
     turning_points = coming_apsides(ship)
+    if far_side and (point := foresee(ship, Command(wake_bearing=far_side))):
+        turning_points.append(point)
     options = [option for point in turning_points for option in _levelling(shape, point, is_apsis=True)]
     if ship not in turning_points:
         options += [*_levelling(shape, ship, is_apsis=False), *_reaching(shape, ship)]
@@ -121,11 +127,9 @@ def _levelling(shape: Shape, point: Ship, is_apsis: bool) -> Iterator[Option]:
     body, radius = point.body, norm(point.position)
     # A plane is turned on the way only where that is cheap: at the top of the orbit near a node, or before it has one.
     at_a_high_node = abs(dot(point.up, body.pole)) < _NEAR_THE_NODE and radius > 0.9 * shape.apoapsis
-    inclination = (
-        shape.inclination
-        if at_a_high_node or apsides(body.mu, point.position, point.velocity)[0] < body.radius
-        else None
-    )
+    is_brief = point.burn_time(abs(shape.tilt_error(point)) * norm(point.velocity)) < BRIEF * circuit(point)
+    is_suborbital = apsides(body.mu, point.position, point.velocity)[0] < body.radius
+    inclination = shape.inclination if (at_a_high_node and is_brief) or (is_suborbital and is_apsis) else None
     for here, opposite in sorted(_ends(shape)):
         last = Option(point, "level", opposite, 0.0, inclination)
         leeway = 0.7 * shape.tolerance(here, body)

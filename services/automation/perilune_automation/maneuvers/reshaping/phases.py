@@ -59,7 +59,7 @@ def planned(state: Reshaping, ship: Ship) -> Reshaping:
     """With its next leg, or with none if it has arrived."""
     if pilot.has_arrived(state.shape, ship):
         return state._replace(leg=None)
-    leg = next_leg(state.shape, ship)
+    leg = next_leg(state.shape, ship, state.leg.far_side if state.leg else None)
     cost = leg.cost + abs(state.shape.tilt_error(ship)) * norm(ship.velocity)
     setbacks = state.setbacks + (cost >= state.cheapest)
     if setbacks > _MOST_CORRECTIONS:
