@@ -1,6 +1,7 @@
 """Opens a JPL SPK file, for the kernel to read its Chebyshev series in place."""
 
 import math
+import struct
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -39,7 +40,7 @@ def open_ephemeris(path: str | None, segments: Sequence[tuple[int, int, int]], e
         for row, ((sign, _, _), segment) in enumerate(zip(segments, found, strict=True)):
             start, span, size, count = words[segment.end_i - 4 : segment.end_i]
             series[row] = (sign, start - epoch, span, segment.start_i - 1, (size - 2) // 3, count)
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, ValueError, KeyError, struct.error) as error:
         raise InputError(f"world: ephemeris: cannot use {file} as a planetary ephemeris: {error}") from None
     start, end = max(segment.start_second for segment in found), min(segment.end_second for segment in found)
     return Ephemeris(series, words, start - epoch, end - epoch)

@@ -1,6 +1,6 @@
 """The solar system's bodies.
 
-Masses are DE421's (Folkner, Williams and Boggs, 2008), with a giant planet's moons left out of its own; the Sun's,
+Masses are JPL's, from DE421 and the satellite ephemerides, with a giant planet's moons left out of its own; the Sun's,
 Earth's and Luna's are Perilune's fixed round figures. Mean radii, poles and spin follow the IAU's 2009 report (Archinal
 and others, 2011), leaving out periodic terms except Luna's largest and Neptune's. Earth's axes come from ERFA.
 """
@@ -24,7 +24,7 @@ class _Globe(NamedTuple):
     mu: float  # m³/s²
     radius: float  # km
     safe_orbit_altitude: float  # km
-    semi_major_axis: float  # m
+    semi_major_axis: float | None  # m; a locked moon gets the orbit that takes as long as its day
     eccentricity: float  # for a body on the ephemeris, rounded up to bound its distance
 
 
@@ -35,15 +35,15 @@ _GLOBES = {
     "Earth": _Globe("Sun", 3.986004418e14, 6_371.0, 200.0, 1.000003 * AU, 0.02),
     "Luna": _Globe("Earth", 4.9028e12, 1_737.4, 50.0, 384_400 * KM, 0.08),
     "Mars": _Globe("Sun", 4.2828375214e13, 3_389.5, 250.0, 1.523710 * AU, 0.10),
-    "Phobos": _Globe("Mars", 7.087e5, 11.08, 3.0, 9_376 * KM, 0.0151),
-    "Deimos": _Globe("Mars", 9.62e4, 6.2, 2.0, 23_458 * KM, 0.0002),
+    "Phobos": _Globe("Mars", 7.087e5, 11.08, 3.0, None, 0.0151),
+    "Deimos": _Globe("Mars", 9.62e4, 6.2, 2.0, None, 0.0002),
     "Jupiter": _Globe("Sun", 1.26686534e17, 69_911.0, 5_000.0, 5.202887 * AU, 0.06),
-    "Io": _Globe("Jupiter", 5.959916e12, 1_821.49, 100.0, 421_800 * KM, 0.0041),
-    "Europa": _Globe("Jupiter", 3.202739e12, 1_560.8, 100.0, 671_100 * KM, 0.0094),
-    "Ganymede": _Globe("Jupiter", 9.887834e12, 2_631.2, 200.0, 1_070_400 * KM, 0.0013),
-    "Callisto": _Globe("Jupiter", 7.179289e12, 2_410.3, 200.0, 1_882_700 * KM, 0.0074),
+    "Io": _Globe("Jupiter", 5.959916e12, 1_821.49, 100.0, None, 0.0041),
+    "Europa": _Globe("Jupiter", 3.202739e12, 1_560.8, 100.0, None, 0.0094),
+    "Ganymede": _Globe("Jupiter", 9.887834e12, 2_631.2, 200.0, None, 0.0013),
+    "Callisto": _Globe("Jupiter", 7.179289e12, 2_410.3, 200.0, None, 0.0074),
     "Saturn": _Globe("Sun", 3.7931208e16, 58_232.0, 5_000.0, 9.536676 * AU, 0.07),
-    "Titan": _Globe("Saturn", 8.978138e12, 2_574.73, 600.0, 1_221_865 * KM, 0.0288),
+    "Titan": _Globe("Saturn", 8.978138e12, 2_574.73, 600.0, None, 0.0288),
     "Uranus": _Globe("Sun", 5.793951e15, 25_362.0, 3_000.0, 19.189165 * AU, 0.06),
     "Neptune": _Globe("Sun", 6.835100e15, 24_622.0, 3_000.0, 30.069923 * AU, 0.02),
 }
@@ -98,9 +98,10 @@ _OBLATENESS = {
     "Neptune": (3.4084e-3, 25_225.0),
 }
 
-# km: kg/m³. The US Standard Atmosphere 1976 and CIRA-72, as in Vallado's table of the exponential atmosphere.
+# km: kg/m³. The US Standard Atmosphere 1976 and CIRA-72. From 25 km up, Vallado's table of them.
 _EARTH_AIR = {
-    0: 1.225, 25: 3.899e-2, 30: 1.774e-2, 40: 3.972e-3, 50: 1.057e-3, 60: 3.206e-4, 70: 8.770e-5, 80: 1.905e-5,
+    0: 1.225, 5: 7.364e-1, 10: 4.135e-1, 15: 1.948e-1, 20: 8.891e-2,
+    25: 3.899e-2, 30: 1.774e-2, 40: 3.972e-3, 50: 1.057e-3, 60: 3.206e-4, 70: 8.770e-5, 80: 1.905e-5,
     90: 3.396e-6, 100: 5.297e-7, 110: 9.661e-8, 120: 2.438e-8, 130: 8.484e-9, 140: 3.845e-9, 150: 2.070e-9,
     180: 5.464e-10, 200: 2.789e-10, 250: 7.248e-11, 300: 2.418e-11, 350: 9.518e-12, 400: 3.725e-12, 450: 1.585e-12,
     500: 6.967e-13, 600: 1.454e-13, 700: 3.614e-14, 800: 1.170e-14, 900: 5.245e-15, 1000: 3.019e-15,
@@ -162,10 +163,12 @@ def solar_system(seconds_from_j2000: float, with_j2: bool, with_air: bool) -> li
     for name, globe in _GLOBES.items():
         pole, prime_meridian, spin = _orientation(name, seconds_from_j2000 / DAY)
         j2, j2_radius = _OBLATENESS.get(name, (0.0, 0.0))
+        parent = bodies[globe.parent] if globe.parent else None
+        synchronous = math.cbrt((parent.mu + globe.mu) / spin**2) if parent else math.inf
         body = Body(
             name=name,
             index=len(bodies),
-            parent=bodies[globe.parent] if globe.parent else None,
+            parent=parent,
             mu=globe.mu,
             radius=globe.radius * KM,
             pole=pole,
@@ -175,11 +178,11 @@ def solar_system(seconds_from_j2000: float, with_j2: bool, with_air: bool) -> li
             atmosphere=_ATMOSPHERES.get(name) if with_air else None,
             safe_orbit_altitude=globe.safe_orbit_altitude * KM,
             has_surface=name not in _WITHOUT_SURFACE,
-            semi_major_axis=globe.semi_major_axis,
+            semi_major_axis=globe.semi_major_axis or synchronous,
             eccentricity=globe.eccentricity,
             segments=_SEGMENTS.get(name, ()),
         )
-        if body.parent and not body.segments:
-            body = replace(body, state_at_epoch=_facing_its_planet(body, body.parent))
+        if parent and not body.segments:
+            body = replace(body, state_at_epoch=_facing_its_planet(body, parent))
         bodies[name] = body
     return list(bodies.values())
