@@ -1,0 +1,148 @@
+"""Looks down a coasting arc, through the real dynamics: for the descent that it leads to, or the burn that mends it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from perilune_automation.command import Command
+from perilune_automation.maneuvers.land.numeric.chart import onto_chart, onto_ground_axes
+from perilune_automation.maneuvers.land.numeric.profile import Craft, Descent
+from perilune_automation.maneuvers.land.numeric.search import Appraisal, cheapest_descent
+from perilune_automation.prediction import Trial, twin_of
+from perilune_automation.ship import Ship
+from perilune_shared.dynamics.path import ONLY
+from perilune_shared.dynamics.records import Cause, Status, Table
+from perilune_shared.orbits.vectors import ZERO, Vector, add, along, dot, norm, reject, vector
+
+_LEADS = (0.5, 0.43, 0.36)
+"""A free descent's range, over its braking time at its first speed. Less suits an engine that can barely hover."""
+_LADDER_RATIO, _LADDER_FOOT, _FINE_RUNGS = 1.5, 2.0, 9
+_MOST_NEWTON_STEPS, _MOST_HALVINGS = 8, 4
+
+
+class Burn(NamedTuple):
+    time: float
+    """Of its middle."""
+    delta_v: Vector
+
+
+class Entry(NamedTuple):
+    """Where an arc should hand over to the descent."""
+
+    time: float
+    altitude: float
+    lead: float
+    """The site should be as far ahead as the ship would then coast in this time."""
+    tolerance: float
+    """A miss that the descent takes up at little cost."""
+    plunging: bool
+    """Whether it is met at its altitude, whenever that is, rather than at its time."""
+
+
+def turn_rate(ship: Ship) -> float:
+    """The peak rate of the ship's own slew through one radian."""
+    return 4.0 / math.e / max(ship.vehicle.settling_time, 3.0)
+
+
+def kicked(ship: Ship, delta_v: Vector) -> Ship:
+    """The ship after an impulse. It pays with its mass, whether or not that is fuel."""
+    row = list(ship.row)
+    row[1], row[8:11] = int(Status.FLYING), add(ship.velocity, delta_v)
+    row[11] = max(0.0, ship.fuel + ship.mass * math.expm1(-norm(delta_v) / ship.vehicle.exhaust_speed))
+    return Ship(ship.dossier, row)
+
+
+def survey(ship: Ship, times: ArrayLike) -> Table:
+    """Snapshots of the coasting ship, as far as it stays aloft about this body."""
+    path = ship.world.system.integrator.survey(twin_of(ship), ONLY, times)[:, 0]
+    return np.ascontiguousarray(path[path["cause"] == Cause.NONE])
+
+
+def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float) -> Appraisal:
+    """The best descent that starts by a given time. Ignitions are tried most closely just before that, or the impact."""
+    vehicle, bodies = ship.vehicle, ship.world.system.model.bodies
+    craft = Craft(ship.mass, gain * vehicle.thrust, vehicle.exhaust_speed, vehicle.drag_area, turn_rate(ship))
+
+    def best(arc: Table, lead: float) -> Appraisal:
+        return cheapest_descent(bodies, ship.body.index, craft, arc, ship.time, ship.pointing, site or ZERO, lead)
+
+    span = Trial(ship).fly(Command(wake_time=latest)).time - ship.time if latest > ship.time else 0.0
+    rungs = math.ceil(math.log(max(span / _LADDER_FOOT, 1.0), _LADDER_RATIO))
+    times = ship.time + span * (1.0 - _LADDER_RATIO ** -np.arange(rungs + 1.0))
+    arc, found = survey(ship, times), []
+    for lead in (0.0,) if site else _LEADS:
+        coarse = best(arc, lead)
+        found.append((coarse.price, lead, coarse))
+        if not coarse.strain and craft.thrust > 1.5 * craft.mass * ship.body.mu / ship.body.radius**2:
+            break
+    _, lead, result = min(found)
+    for _ in range(2):
+        rung = int(np.abs(times - result.descent.ignition).argmin())
+        times = np.unique(np.linspace(times[max(rung - 1, 0)], times[min(rung + 1, len(times) - 1)], _FINE_RUNGS))
+        result = min(result, best(survey(ship, times), lead), key=lambda appraisal: appraisal.price)
+        if not site and not result.strain:
+            break
+    return result
+
+
+def entry_of(descent: Descent, plunging: bool) -> Entry:
+    site = descent.site
+    altitude, distance, speed = (
+        dot(descent.point, site),
+        norm(reject(descent.point, site)),
+        norm(reject(descent.rate, site)),
+    )
+    lead = distance / speed if speed > 0.0 else 0.0
+    return Entry(descent.ignition, altitude, lead, 5.0 + 0.01 * (altitude + distance), plunging)
+
+
+def arrival(ship: Ship, entry: Entry) -> Ship:
+    if entry.plunging:
+        patience = 3.0 * max(entry.time - ship.time, 0.0) + 600.0
+        return Trial(ship).fly(Command(wake_time=ship.time + patience, wake_altitude=entry.altitude))
+    return Trial(ship).fly(Command(wake_time=max(entry.time, ship.time)))
+
+
+def miss(ship: Ship, site: Vector | None, entry: Entry) -> NDArray[np.float64]:
+    """How far the coasting ship is from making its entry, on the chart and in tolerances."""
+    there, body = arrival(ship, entry), ship.body
+    if there.body is not body:
+        return np.full(3, math.inf)
+    too_high = 0.0 if entry.plunging and there.cause == Cause.ALTITUDE else there.altitude - entry.altitude
+    if there.cause == Cause.CONTACT and not entry.plunging:  # carry on underground, so that the miss stays smooth
+        too_high -= there.contact_speed[0] * (entry.time - there.time)
+    too_high /= 0.2 * entry.altitude + 5.0
+    if site is None:
+        return np.array([0.0, 0.0, too_high])
+    point, rate = onto_chart(body.radius, site, *onto_ground_axes(body, there.time, there.position, there.velocity))
+    aside = reject(along(point, entry.lead, rate), site)
+    return np.array(aside) / entry.tolerance + too_high * np.array(site)
+
+
+def correct(ship: Ship, site: Vector | None, entry: Entry, guess: Vector = ZERO) -> tuple[Vector, float]:
+    """The impulse nearest to a guess that makes the entry, by Gauss and Newton's method, and the miss that is left."""
+
+    def shoot(delta_v: NDArray[np.float64]) -> NDArray[np.float64]:
+        return miss(kicked(ship, vector(delta_v)), site, entry)
+
+    speed = math.sqrt(ship.body.mu / norm(ship.position))
+    delta_v, nudge = np.array(guess), 1e-6 * speed
+    residual = shoot(delta_v)
+    for _ in range(_MOST_NEWTON_STEPS):
+        if not 0.2 < np.linalg.norm(residual) < math.inf:
+            break
+        slopes = np.stack([(shoot(delta_v + nudge * axis) - residual) / nudge for axis in np.eye(3)], axis=1)
+        if not np.isfinite(slopes).all():
+            break
+        step = -np.linalg.lstsq(slopes, residual, rcond=1e-5)[0]
+        step *= min(1.0, 0.5 * speed / max(float(np.linalg.norm(step)), nudge))
+        for _ in range(_MOST_HALVINGS):
+            if np.linalg.norm(trial := shoot(delta_v + step)) < np.linalg.norm(residual):
+                delta_v, residual = delta_v + step, trial
+                break
+            step *= 0.4
+        else:
+            break
+    return vector(delta_v), float(np.linalg.norm(residual))
