@@ -44,25 +44,27 @@ class Docks:
         return adrift
 
     def start_docked(self, ships: Table, slot: int, station: str, time: float) -> None:
-        ships["status"][slot], self._berths[slot] = Status.DOCKED, station
+        self._take_in(ships[slot], slot, station)
         self._follow(ships[slot], station, time, shares_steps=True)
 
     def serve(self, ships: Table, slot: int, service: str, name: str) -> dict[str, Any] | None:
-        """Grant or refuse a stopped ship's request; either way it is woken at once. Returns the event, if granted."""
+        """Grant or refuse a stopped ship's request; either way it is woken at once. Returns the event, if granted.
+
+        A request to dock that names no station goes to the nearest that would grant it.
+        """
         ship = ships[slot]
         ship["cause"] = Cause.SERVED
         if service == "undock" and ship["status"] == Status.DOCKED:
             ship["status"] = Status.FLYING
             return {"kind": "undocked", "station": self._berths.pop(slot)}
-        if service != "dock" or name not in self._stations or ship["status"] not in (Status.FLYING, Status.DOCKED):
+        if service != "dock" or ship["status"] not in (Status.FLYING, Status.DOCKED):
             return None
-        now = ship["now"]
-        position, velocity = self._stations[name].state(self._world.system.bodies[ship["body"]], float(now["time"]))
-        distance, speed = norm(sub(vector(now["position"]), position)), norm(sub(vector(now["velocity"]), velocity))
-        if distance > DOCKING_DISTANCE or speed > DOCKING_SPEED:
+        offsets = [(*self._offset(ship, one), one) for one in self._stations if name in ("", one)]
+        willing = [offset for offset in offsets if offset[0] <= DOCKING_DISTANCE and offset[1] <= DOCKING_SPEED]
+        if not willing:
             return None
-        ship["status"], now["fuel"], self._berths[slot] = Status.DOCKED, ship["vehicle"]["fuel_capacity"], name
-        return {"kind": "docked", "station": name}
+        self._take_in(ship, slot, station := min(willing)[2])
+        return {"kind": "docked", "station": station}
 
     def moor(self, ships: Table, slots: Numbers) -> None:
         """Put those of these ships that are still docked, having just taken a command, back on their station's path."""
@@ -76,14 +78,24 @@ class Docks:
             shares_steps = not ship["cause"] and all(map(math.isnan, watches))
             self._follow(ship, self._berths[slot], float(ship["now"]["time"]), shares_steps)
 
+    def _offset(self, ship: Any, name: str) -> tuple[float, float]:
+        now = ship["now"]
+        position, velocity = self._stations[name].state(self._world.system.bodies[ship["body"]], float(now["time"]))
+        return norm(sub(vector(now["position"]), position)), norm(sub(vector(now["velocity"]), velocity))
+
+    def _take_in(self, ship: Any, slot: int, station: str) -> None:
+        ship["status"], self._berths[slot] = Status.DOCKED, station
+        ship["now"]["fuel"] = ship["vehicle"]["fuel_capacity"]
+
     def _follow(self, ship: Any, name: str, time: float, shares_steps: bool) -> None:
         """A ship that shares its station's steps stays exactly with it. One with a watch takes its own."""
         (station,), snapshot, _ = self._stations[name].path.at(time)
         ship["body"] = station["body"]
         if shares_steps and station["planned"] and not ship["command"]["wake_time"] <= station["next"]["time"]:
             fuel, delta_v = ship["now"]["fuel"], ship["now"]["delta_v"]
-            for column in ("step", "now", "planned", "next", "next_cause", "next_body", "tracker"):
+            for column in ("step", "now", "planned", "next", "next_cause", "next_body", "next_step"):
                 ship[column] = station[column]
+            ship["tracker"]["swept"] -= math.tau * snapshot["revolutions"] - station["tracker"]["swept"]
             for state in (ship["now"], ship["next"]):
                 state["fuel"], state["delta_v"] = fuel, delta_v
         else:

@@ -30,7 +30,7 @@ class Publisher:
         news = []
         for name in sorted({*self._exists, *asked}):
             slot = fleet.roster.slots.get(name)
-            changed = self._exists.get(name, False) if slot is None else bool(fleet.changed[slot])
+            changed = self._exists.get(name, False) if slot is None else bool(fleet.changed[slot] or self._strays(slot))
             self._exists[name] = slot is not None
             if slot is None and (changed or name in asked):
                 news.append(Publication(name, "ship", None, changed=changed))
@@ -45,7 +45,7 @@ class Publisher:
         """The first boundary by which a target may have changed."""
         fleet, world = self._fleet, self._fleet.world
         slots = np.array([fleet.roster.slots[name] for name, exists in self._exists.items() if exists], np.int64)
-        if len(slots) and np.isin(slots, ruled).any():
+        if len(slots) and (np.isin(slots, ruled).any() or any(map(self._strays, slots.tolist()))):
             return tick + 1
         now, earliest = world.time_of(tick), world.end
         for slot in slots[fleet.busy[slots]].tolist():
@@ -56,3 +56,8 @@ class Publisher:
                 self._wakes[name] = float(ship["now"]["time"][0]) if ship["cause"][0] else horizon
             earliest = min(earliest, self._wakes[name])
         return max(world.tick_at(earliest), tick + 1)
+
+    def _strays(self, slot: int) -> bool:
+        """Whether it is firing an engine with errors, and so leaving the path that was published without them."""
+        ship = self._fleet.ships[slot]
+        return any(ship["errors"].item()) and bool(ship["command"]["throttle"] > 0.0)
