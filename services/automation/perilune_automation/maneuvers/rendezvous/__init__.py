@@ -5,7 +5,7 @@ Each part has its own rows of the one table of phases, and its own slot in the s
 
 from typing import Any
 
-from perilune_automation.maneuver import Abort, Maneuver, Phase, Start
+from perilune_automation.maneuver import Abort, Goto, Maneuver, Outcome, Phase, Start
 from perilune_automation.maneuvers.rendezvous import approach
 from perilune_automation.maneuvers.rendezvous.goals import final_orbit, find_goal
 from perilune_automation.maneuvers.rendezvous.order import Journey, Rendezvous, Transfer
@@ -13,15 +13,21 @@ from perilune_automation.maneuvers.rendezvous.state import State
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Status
 
-_PHASES: dict[str, Phase[Any, State]] = {
-    **approach.PHASES,
-}
+_MOST_ATTEMPTS = 8
 
 
 def _first_phase(order: Journey, ship: Ship) -> str:
     if ship.status == Status.LANDED:
         raise Abort("not_flying", f"the ship is on the ground of {ship.body.name}; it must ascend first")
+    if isinstance(order, Rendezvous) and approach.is_next_door(order, ship):
+        return "approach"
     return "approach"
+
+
+def _start_over(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
+    if state.attempt >= _MOST_ATTEMPTS:
+        raise Abort("target_evades", f"the ship set out {state.attempt} times, and its goal was gone each time")
+    return State(state.departed, attempt=state.attempt + 1), Goto(_first_phase(order, ship))
 
 
 def _begin_rendezvous(order: Rendezvous, ship: Ship) -> Start[State]:
@@ -37,6 +43,11 @@ def _begin_transfer(order: Transfer, ship: Ship) -> Start[State]:
     resolved = {"strategy": order.strategy, "target_body": body.name, "target_sma": radius}
     return Start(State(), _first_phase(order, ship), resolved)
 
+
+_PARTS: dict[str, Phase[Any, State]] = {
+    **approach.PHASES,
+}
+_PHASES = {**_PARTS, "start_over": Phase(_start_over, 1.0, tuple(_PARTS), shown_as="transfer_plan")}
 
 RENDEZVOUS = Maneuver("rendezvous", Rendezvous, State, _begin_rendezvous, _PHASES)
 TRANSFER = Maneuver("transfer", Transfer, State, _begin_transfer, _PHASES)

@@ -6,7 +6,7 @@ from perilune_automation.maneuver import Abort
 from perilune_automation.maneuvers.rendezvous.order import Transfer
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Status
-from perilune_shared.orbits.vectors import Vector
+from perilune_shared.orbits.vectors import Vector, norm
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.lagrange import LagrangePoint, find_lagrange_point
@@ -32,6 +32,10 @@ class Goal(Protocol):
     def is_certain(self, time: float) -> bool:
         """False if it may have maneuvered by then, without the news having come."""
 
+    @property
+    def acceleration(self) -> float:
+        """What its engines were giving at the last news of it."""
+
 
 class _Craft(NamedTuple):
     target: Target
@@ -53,9 +57,18 @@ class _Craft(NamedTuple):
     def is_certain(self, time: float) -> bool:
         return not self.target.publication.busy or self.target.at(time).foreseen
 
+    @property
+    def acceleration(self) -> float:
+        assert self.target.publication.ship is not None
+        ship = self.target.publication.ship[0]
+        vehicle, command = ship["vehicle"], ship["command"]
+        force = command["throttle"] * vehicle["thrust"] + norm(command["translation"]) * vehicle["rcs_thrust"]
+        return float(force / (vehicle["dry_mass"] + ship["now"]["fuel"]))
+
 
 class _Point(LagrangePoint):
     kind = "lagrange"
+    acceleration = 0.0
 
     def is_certain(self, time: float) -> bool:
         return True

@@ -70,6 +70,6 @@ class Transfer(Journey):
                 )
             if self.target_altitude >= highest:
                 raise ValueError(
-                    f"target_altitude is outside {body.name}'s sphere of influence, which ends at {highest / 1e3:,.0f} km"
+                    f"target_altitude is past {body.name}'s sphere of influence, {highest / 1e3:,.0f} km up"
                 )
         return self

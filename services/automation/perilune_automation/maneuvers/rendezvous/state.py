@@ -2,12 +2,30 @@
 
 from typing import Any, NamedTuple
 
+from perilune_automation.maneuvers.rendezvous.pulse import Pulse
+
+
+class Approach(NamedTuple):
+    pulse: Pulse | None = None
+    arrival: float = -1.0
+    count: int = 2
+    """How many pulses the next plan has, and the Δv that they should come to."""
+    delta_v: float = 0.0
+    next_look: float = 0.0
+    braking: float = 0.0
+    distance: float = 0.0
+    speed: float = 0.0
+    """As last confirmed."""
+
 
 class State(NamedTuple):
     departed: float | None = None
     """When the transfer proper began, after any waiting, phasing or plane change. The strategy sets it."""
     arrived: float | None = None
     """When the strategy handed over to the approach, or reached its orbit."""
+    attempt: int = 1
+    """Counts the times that it has set out, since a target that maneuvers may slip away."""
+    approach: Approach = Approach()
 
     def details(self, now: float) -> dict[str, Any]:
         """What every finished journey reports."""
