@@ -110,7 +110,9 @@ class Fleet:
             body = self.world.system.bodies[stop["body"]].name
             if stop["cause"] == Cause.CONTACT:
                 kind = "crash" if stop["status"] == Status.CRASHED else "touchdown"
-                self.note([{**event, "kind": kind, "body": body, "speed": math.hypot(*stop["contact_speed"])}])
+                down, across = stop["contact_speed"].tolist()
+                speeds = {"speed": math.hypot(down, across), "vertical_speed": down, "horizontal_speed": across}
+                self.note([{**event, "kind": kind, "body": body, **speeds}])
             else:
                 self.note([{**event, "kind": Cause(stop["cause"]).name.lower(), "body": body}])
 
