@@ -79,7 +79,8 @@ def _air_brakes(ship: Ship) -> bool:
     air = ship.body.atmosphere
     if air is None:
         return False
-    column = air.densities[0] * math.sqrt(math.tau * ship.body.radius / air.falloffs[0])
+    scale_height = -1.0 / air.shapes[0][0]
+    column = air.densities[0] * math.sqrt(math.tau * ship.body.radius * scale_height)
     return column * ship.vehicle.drag_area > 0.5 * ship.mass
 
 
