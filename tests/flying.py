@@ -1,5 +1,9 @@
 """Short ways to fly scenarios in tests."""
 
+import math
+
+import numpy as np
+
 import perilune
 from perilune._result import Result
 from perilune_automation.shard import AutomationShard
@@ -9,11 +13,31 @@ from perilune_shared.wire.codec import decode, encode
 from perilune_shared.wire.inputs import Spawn
 from perilune_shared.wire.messages import Load
 
+SIZES = {
+    "Earth": (3.986004418e14, 6_371_000.0),
+    "Luna": (4.9028e12, 1_737_400.0),
+    "Mars": (4.282837e13, 3_389_500.0),
+    "Callisto": (7.179289e12, 2_410_300.0),
+}
+"""μ and mean radius, from JPL's tables of physical parameters."""
+
 
 def fly_one(orders, world=None, extra=None, **ship):
     """The result of one ship, called "ship". `extra` holds further sections of the scenario."""
     scenario = {"world": world or {}, "ships": [{"name": "ship", "orders": orders, **ship}], **(extra or {})}
     return perilune.run(scenario).ships["ship"]
+
+
+def assert_orbit(order, periapsis, apoapsis, radius=None):
+    """The order completed with both apsides within 1 km, or 0.1% of the radius, of these altitudes."""
+    assert order.outcome == "completed", order.reason
+    mu, mean_radius = SIZES[order.end_state.body]
+    position, velocity = np.array(order.end_state.position), np.array(order.end_state.velocity)
+    a = 1 / (2 / np.linalg.norm(position) - velocity @ velocity / mu)
+    e = math.sqrt(max(0.0, 1 - np.sum(np.cross(position, velocity) ** 2) / (mu * a)))
+    for flown, altitude in ((a * (1 - e), periapsis), (a * (1 + e), apoapsis)):
+        wanted = (radius or mean_radius) + altitude
+        assert abs(flown - wanted) <= max(1e3, 1e-3 * wanted)
 
 
 class Bench:

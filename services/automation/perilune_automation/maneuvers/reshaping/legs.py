@@ -52,7 +52,9 @@ class Leg(NamedTuple):
 def next_leg(shape: Shape, ship: Ship, far_side: Vector | None) -> Leg:
     """The plane is turned before the orbit shrinks or after it grows, where the ship is slowest."""
     shrinks = apsides(ship.body.mu, ship.position, ship.velocity)[1] >= shape.apoapsis
-    options = [] if shape.has_size(ship) else [option for option in sizing_options(shape, ship, far_side) if option.push]
+    options = (
+        [] if shape.has_size(ship) else [option for option in sizing_options(shape, ship, far_side) if option.push]
+    )
     ranked = sorted(options, key=lambda option: _price(option, ship))
     aimed = (_corrected(option, shape) if option.later else option for option in ranked)
     best = next((option for option in aimed if norm(option.push or ZERO) > _NOTHING * norm(ship.velocity)), None)
@@ -111,7 +113,9 @@ def _flown(option: Option, ship: Ship, may_slip: bool = True) -> Leg:
             return _flown(later, ship, may_slip=False)
     ignition = max(ignition, ship.time + turning * (may_slip and law != "insertion"))
     cost = size + option.later
-    return Leg(law, push, ignition, sense, option.aim, cost, not option.later, option.inclination, option.far_side, insertion)
+    return Leg(
+        law, push, ignition, sense, option.aim, cost, not option.later, option.inclination, option.far_side, insertion
+    )
 
 
 def longest_burn(leg: Leg, ship: Ship) -> float:
