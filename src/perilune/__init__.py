@@ -8,22 +8,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from perilune._client.client import Client, Receipt, connect
     from perilune._loading import load
     from perilune._local import run
     from perilune._result import Result
+    from perilune_shared.wire.broker import Unreachable
+    from perilune_shared.wire.public import Refused
     from perilune_shared.world.errors import InputError
     from perilune_shared.world.scenario import Scenario
 
 _HOMES = {
+    "Client": "perilune._client.client",
     "InputError": "perilune_shared.world.errors",
+    "Receipt": "perilune._client.client",
+    "Refused": "perilune_shared.wire.public",
     "Result": "perilune._result",
     "Scenario": "perilune_shared.world.scenario",
+    "Unreachable": "perilune_shared.wire.broker",
+    "connect": "perilune._client.client",
     "load": "perilune._loading",
     "run": "perilune._local",
 }
 """Each name is imported when it is first used, so that a command that flies nothing starts quickly."""
 
-__all__ = ["InputError", "Result", "Scenario", "load", "run"]
+__all__ = ["Client", "InputError", "Receipt", "Refused", "Result", "Scenario", "Unreachable", "connect", "load", "run"]
 
 
 def __getattr__(name: str) -> Any:

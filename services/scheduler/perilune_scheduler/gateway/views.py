@@ -1,0 +1,112 @@
+"""The requests that only look."""
+
+import asyncio
+import heapq
+import time
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from perilune_scheduler.gateway.directory import Directory, entries_of
+from perilune_scheduler.gateway.stage import Presenter, Stage, Standing
+from perilune_shared.wire import public, requests
+from perilune_shared.wire.public import Map, Refused
+from perilune_shared.wire.state import WorldReport
+from perilune_shared.world.roster import Members
+
+_POLL = 0.05
+_RECENT_EVENTS = 100
+_FEW = 100
+
+
+class Views:
+    def __init__(self, stage: Stage, present: Presenter, directory: Directory) -> None:
+        self._stage, self._present, self._directory = stage, present, directory
+        self._survey_turn = asyncio.Lock()
+        """A report of everything is large, so only one is made at a time."""
+
+    def info(self) -> Map:
+        return {**self._stage.standing()._asdict(), "setting": self._stage.setting}
+
+    async def find(self, request: requests.Find) -> Map:
+        entry = await self._directory.find(request.ship)
+        return {"name": request.ship, "kind": entry.group.kind, "owner": entry.owner, "class": entry.ship_class}
+
+    async def status(self, request: requests.Status) -> Map:
+        if request.ships is not None:
+            return await self._status(request)
+        if request.limit is request.owner is None:
+            _require_listable(self._stage.standing().population)
+        async with self._survey_turn:
+            return await self._status(request)
+
+    async def events(self, request: requests.Events) -> Map:
+        """A client asks for each batch when it is ready for it, so a slow one holds nothing up."""
+        deadline, ships = time.monotonic() + request.wait, None if request.ships is None else set(request.ships)
+        cursor = self._stage.standing().cursor if request.cursor is None else request.cursor
+        while True:
+            standing = self._stage.standing()
+            _require_kept(cursor, standing)
+            events = await self._stage.events(cursor, public.MOST_EVENTS) if cursor < standing.cursor else []
+            numbered = [{**event, "cursor": after} for after, event in enumerate(events, cursor + 1)]
+            wanted = [event for event in numbered if ships is None or event["ship"] in ships]
+            cursor += len(events)
+            ended = standing.state == "ended" and cursor >= standing.cursor
+            if wanted or ended or time.monotonic() >= deadline:
+                return {"events": wanted, "cursor": cursor, "ended": ended}
+            await asyncio.sleep(0.0 if events else _POLL)
+
+    async def _status(self, request: requests.Status) -> Map:
+        """The standing is taken first, so that whoever follows events from its cursor misses nothing."""
+        standing = self._stage.standing()
+        report = await self._stage.report(request.ships)
+        if request.owner is not None or request.limit is not None:
+            report = _selection(report, request.owner, request.limit)
+        size = sum(len(members.numbers) for shard in report.shards for members in shard.members)
+        _require_listable(size)
+        shown = self._present(report) if size <= _FEW else await asyncio.to_thread(self._present, report)
+        first = max(standing.oldest_cursor, standing.cursor - _RECENT_EVENTS)
+        recent = await self._stage.events(first, standing.cursor - first) if first < standing.cursor else []
+        listed = entries_of(report)
+        events = [{**event, "cursor": at} for at, event in enumerate(recent, first + 1) if event["ship"] in listed]
+        return {**shown, "events": events, "world": standing._asdict()}
+
+
+def _require_listable(size: int) -> None:
+    if size > public.MOST_LISTED:
+        advice = "name some ships, or give a limit"
+        raise Refused("limit", f"{size:,} ships are more than the {public.MOST_LISTED:,} that status lists; {advice}")
+
+
+def _require_kept(cursor: int, standing: Standing) -> None:
+    if cursor < standing.oldest_cursor:
+        raise Refused(
+            "expired", f"the events after cursor {cursor} are gone; those after {standing.oldest_cursor} are kept"
+        )
+    if cursor > standing.cursor:
+        raise Refused("invalid", f"cursor: {cursor} is not of this world, whose newest is {standing.cursor}")
+
+
+def _selection(report: WorldReport, owner: str | None, limit: int | None) -> WorldReport:
+    """One owner's ships; and of those, the first few in a result's order."""
+
+    def owned(members: Members) -> bool:
+        return owner is None or members.group.table.get("owner") == owner
+
+    listings = [
+        [(members.group.name, number) for number in np.sort(members.numbers)[:limit].tolist()]
+        for shard in report.shards
+        for members in filter(owned, shard.members)
+    ]
+    last_numbers = dict(islice(heapq.merge(*listings), limit))
+    shards = []
+    for shard in report.shards:
+        kept = [
+            Members(members.group, members.numbers[chosen], members.slots[chosen])
+            for members in filter(owned, shard.members)
+            if (chosen := members.numbers <= last_numbers.get(members.group.name, 0)).any()
+        ]
+        orders = {name: shard.orders[name] for members in kept for name in members.names if name in shard.orders}
+        shards.append(replace(shard, members=kept, orders=orders))
+    return replace(report, shards=shards)

@@ -1,0 +1,1 @@
+"""The client of a live world. It speaks only the public protocol."""

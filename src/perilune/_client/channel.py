@@ -1,0 +1,94 @@
+"""Asks a world's gateway until it answers. Every request is harmless to repeat."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from nats.errors import Error as NatsError
+
+from perilune_shared.wire import public, subjects
+from perilune_shared.wire.broker import Unreachable
+from perilune_shared.wire.connection import Connection
+from perilune_shared.wire.public import Map, Refused
+from perilune_shared.wire.subjects import Address
+
+_PAUSE = 0.1
+_FIRST_WAIT, _LONGEST_WAIT = 2.0, 60.0
+_SLOW_VERBS = {"status": 10.0, "spawn": 10.0, "events": public.LONGEST_POLL + _FIRST_WAIT}
+"""How long to wait at first for an answer that may take a while."""
+
+
+class Channel:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._attempts: set[asyncio.Task[Any]] = set()
+        connection.on_interruption.append(self._interrupt)
+
+    async def ask(self, verb: str, request: Map, patience: float, address: Address | None = None) -> Map:
+        """Raises `Refused`, or `Unreachable` if `patience` seconds pass with no answer."""
+        broker, deadline = self.connection.broker, time.monotonic() + patience
+        subject, data = subjects.request(broker.world, verb, address), _written(request)
+        wait, cause = _SLOW_VERBS.get(verb, _FIRST_WAIT), "no scheduler serves it"
+        while (left := deadline - (started := time.monotonic())) > 0.0:
+            answer = await self._attempt(subject, data, min(wait, left))
+            if answer is not None and "ticket" in answer:
+                answer = await self._assembled(answer, patience)
+            if answer is None:
+                cause = "no scheduler serves it" if self.connection.client.is_connected else "the broker is away"
+                wait = min(max(wait, 2.0 * (time.monotonic() - started)), _LONGEST_WAIT)
+            elif answer.pop("ok"):
+                return answer
+            elif answer["code"] == "unavailable":
+                cause = answer["message"]
+            else:
+                raise Refused(answer["code"], answer["message"])
+            await asyncio.sleep(_PAUSE)
+        raise Unreachable(f"world {broker.world!r} at {broker.address} did not answer within {patience:g} s: {cause}")
+
+    def require_allowed(self, subject: str) -> None:
+        if denial := self.connection.denials.pop(subject.lower(), None):
+            raise Refused("forbidden", f"the broker at {self.connection.broker.address} refused this user: {denial}")
+
+    async def _attempt(self, subject: str, data: bytes, timeout: float) -> Map | None:
+        """None if the request or its answer may have been lost."""
+        connection = self.connection
+        if connection.closed.is_set():
+            raise Unreachable(f"the connection to the broker at {connection.broker.address} is closed")
+        if not connection.client.is_connected:
+            return None
+        self._attempts.add(attempt := asyncio.create_task(connection.client.request(subject, data, timeout)))
+        try:
+            await asyncio.wait([attempt])
+        finally:
+            attempt.cancel()
+            self._attempts.remove(attempt)
+        if not attempt.cancelled():
+            with suppress(NatsError, OSError):
+                return public.unpack(attempt.result().data)
+        for denied in [subject, *(one for one in connection.denials if one.startswith("_inbox."))]:
+            self.require_allowed(denied)
+        return None
+
+    async def _assembled(self, ticket: Map, patience: float) -> Map | None:
+        """A long answer. None if the gateway has lost it, as it does when another scheduler takes over."""
+        requests = [{"ticket": ticket["ticket"], "index": index} for index in range(ticket["parts"])]
+        try:
+            return public.unpack(b"".join([(await self.ask("part", one, patience))["data"] for one in requests]))
+        except Refused as refusal:
+            if refusal.code != "expired":
+                raise
+        return None
+
+    def _interrupt(self) -> None:
+        for attempt in self._attempts:
+            attempt.cancel()
+
+
+def _written(request: Map) -> bytes:
+    try:
+        data = public.pack(request)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise Refused("malformed", f"a request holds only text, numbers, lists and dictionaries: {error}") from None
+    public.require_size(data)
+    return data
