@@ -10,6 +10,9 @@ from perilune_shared.world.errors import InputError
 _COMMAND_MODULES = (
     "run",
     "scenarios",
+    "changing",
+    "watching",
+    "pacing",
 )
 
 
