@@ -10,6 +10,7 @@ from perilune_shared.world.limits import MOST_ORDERS, MOST_RULES, MOST_SHIPS
 from perilune_shared.world.quantities import Angle, Mass, Number
 from perilune_shared.world.starts import Landed, Orbit, State
 from perilune_shared.world.tables import Name, UserTable
+from perilune_shared.world.tle import Tle
 
 
 def _known_class(name: str, info: ValidationInfo) -> str:
@@ -35,10 +36,11 @@ class Station(UserTable):
     name: Name
     orbit: Orbit | None = None
     state: State | None = None
+    tle: Tle | None = None
 
     @model_validator(mode="after")
     def _starts_in_one_place(self) -> Self:
-        starts = [key for key in ("landed", "docked", "orbit", "state") if key in type(self).model_fields]
+        starts = [key for key in ("landed", "docked", "orbit", "state", "tle") if key in type(self).model_fields]
         if sum(getattr(self, key) is not None for key in starts) != 1:
             raise ValueError(f"needs exactly one start: {', '.join(starts)}")
         return self

@@ -9,7 +9,8 @@ from perilune_shared.world.bodies import Body
 from perilune_shared.world.classes import DEFAULT_CLASS, INERT, Vehicle
 from perilune_shared.world.groups import Group, Numbers
 from perilune_shared.world.setting import World
-from perilune_shared.world.starts import Columns, on_icrf_axes, orbit_state, require
+from perilune_shared.world.starts import Columns, ImpossibleStart, on_icrf_axes, orbit_state, require
+from perilune_shared.world.tle import tle_state
 
 
 class Start(NamedTuple):
@@ -43,6 +44,8 @@ def place(world: World, group: Group, numbers: Numbers, time: float) -> Table:
 
 def start_of(world: World, table: dict[str, Any], count: int, time: float) -> Start:
     """Where `count` ships start, from their table of columns. Raises `ImpossibleStart`."""
+    if "tle" in table:
+        return _from_elements(world, table["tle"], count, time)
     key = next(key for key in ("landed", "orbit", "state") if key in table)
     given = table[key]
     body = world.system.body(given["body"])
@@ -60,6 +63,14 @@ def start_of(world: World, table: dict[str, Any], count: int, time: float) -> St
             distance = np.linalg.norm(position - world.system.state(other, body, time)[0], axis=1)
             require(distance >= other.radius, size_key, f"the start is below ground on {other.name}")
     return Start(body, Status.FLYING, position, velocity)
+
+
+def _from_elements(world: World, lines: list[str], count: int, time: float) -> Start:
+    earth = next((body for body in world.system.bodies if body.name == "Earth" and body.segments), None)
+    if earth is None:
+        raise ImpossibleStart(0, "tle", "needs the real Earth, and this world has bodies of its own")
+    position, velocity = tle_state(lines, world.options.epoch, time)
+    return Start(earth, Status.FLYING, _stacked(position, count), _stacked(velocity, count))
 
 
 def _on_the_ground(site: dict[str, Any], body: Body, count: int, time: float) -> Start:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import Decimal
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ from pydantic import BeforeValidator, WithJsonSchema
 if TYPE_CHECKING:
     import pint
 
-_QUANTITY = re.compile(r"\s*([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*?)\s*")
+_QUANTITY = re.compile(r"\s*([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*(.*?)\s*")
 _UNIT = re.compile(r"(?:1\s*/\s*)?(?:(?:[^\W\d]+|[°%])(?:(?:\^|\*\*)-?\d)?[\s/*·]*){1,6}")
 """Names with small powers. pint would evaluate any arithmetic, however long it took."""
 
@@ -24,7 +25,8 @@ def _registry() -> "pint.UnitRegistry[float]":
 
 
 @lru_cache(maxsize=256)
-def _factor(unit: str, wanted: str) -> float:
+def _factor(unit: str, wanted: str) -> Decimal:
+    """In decimal, so that "1.1 km" has the same bits as 1100."""
     import pint
 
     if len(unit) > 24 or not _UNIT.fullmatch(unit):
@@ -35,7 +37,7 @@ def _factor(unit: str, wanted: str) -> float:
             raise ValueError(
                 f"{unit!r} is the wrong kind of unit here, which needs {f'one like {wanted!r}' if wanted else 'none'}"
             )
-        return float(quantity.m_as(wanted))
+        return Decimal(f"{quantity.m_as(wanted):.15g}")
     except (pint.PintError, AssertionError) as error:
         raise ValueError(f"unknown unit {unit!r}; units are case-sensitive, as in 'km', 'kN' and 'min'") from error
 
@@ -47,7 +49,9 @@ def to_number(value: Any, unit: str) -> float:
             raise ValueError(f"the comma in {value!r} is ambiguous; write 1.5 or 1500")
         if not (match := _QUANTITY.fullmatch(value.replace("−", "-"))):
             raise ValueError(f"{value!r} is not a number, or a number with a unit")
-        value = float(match[1]) * (_factor(match[2], unit) if match[2] else 1.0)
+        value = float(Decimal(match[1]) * (_factor(match[2], unit) if match[2] else 1))
+    if isinstance(value, dict):
+        raise ValueError("expected a number; only a fleet draws its numbers at random")
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError(f"expected a number, not {value!r}")
     if not abs(value) < 1e100 or math.isnan(value):
@@ -74,7 +78,7 @@ def _reader(unit: str) -> BeforeValidator:
     return BeforeValidator(lambda value: read_quantity(value, unit))
 
 
-_SCHEMA = WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string"}]})
+_SCHEMA = WithJsonSchema({"type": ["number", "string"], "format": "quantity"})
 
 Number = Annotated[float, _reader(""), _SCHEMA]
 Angle = Annotated[float, _reader("deg"), _SCHEMA]

@@ -42,6 +42,8 @@ class Scenario:
 
 
 def read_scenario(table: dict[str, Any], readers: Readers) -> Scenario:
+    if isinstance(version := table.get("format"), int) and version > 1:
+        raise InputError(f"format: {version} is newer than this release, which reads format 1; upgrade Perilune")
     document = parse(Document, table, lambda location: _place(table, location))
     setting = document.model_dump(mode="json", exclude_unset=True, include=set(Setting.model_fields))
     world = build_world(setting)

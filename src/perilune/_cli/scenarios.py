@@ -1,5 +1,6 @@
 """Commands about scenario files, which fly nothing."""
 
+import json
 from typing import Annotated
 
 import typer
@@ -16,6 +17,14 @@ def check(scenario: ScenarioArgument) -> None:
 
     count = load(scenario).ship_count
     typer.echo(f"{scenario} is valid: {count:,} {'ship' if count == 1 else 'ships'}")
+
+
+@app.command(epilog="Example: perilune schema > scenario.schema.json")
+def schema() -> None:
+    """Print the scenario file's JSON Schema, for editors."""
+    from perilune._schema import scenario_schema
+
+    typer.echo(json.dumps(scenario_schema(), indent=1))
 
 
 @app.command(epilog="Example: perilune examples apollo-ascent > trip.toml")
