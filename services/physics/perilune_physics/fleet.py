@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from perilune_physics.docks import Docks
+from perilune_physics.trail import loose_ends, refined
 from perilune_shared.dynamics.records import SHIP, Cause, Status, Table
 from perilune_shared.dynamics.transitions import obey
 from perilune_shared.wire.inputs import Despawn, Input, SetFuel, Spawn
@@ -52,6 +53,7 @@ class Fleet:
                             self._seat(members.slots, place(self.world, group, members.numbers, time))
                         for slot in members.slots.tolist() if "docked" in group.table else ():
                             self._docks.start_docked(self.ships, slot, group.table["docked"], time)
+                        self.mend_trail(members.slots, time)
                 case Despawn(name):
                     if (slot := self.roster.remove(name)) is not None:
                         self.busy[slot] = False
@@ -66,15 +68,28 @@ class Fleet:
 
     def advance(self, slots: Numbers, until: float) -> Numbers:
         """Take ships to a time, and return those that something stopped first."""
+        integrator = self.world.system.integrator
         if self.trail is None:
-            self.world.system.integrator.advance(self.ships, slots, until)
+            integrator.advance(self.ships, slots, until)
         else:
-            self.trail.append(self.world.system.integrator.trace(self.ships, slots, until))
+            self.trail.append(refined(integrator, self.ships, integrator.trace(self.ships, slots, until)))
         return slots[self.ships["cause"][slots] != Cause.NONE]  # type: ignore[no-any-return]
+
+    def mend_trail(self, slots: Numbers, times: float | Table) -> None:
+        """Add to the trail what `advance` will leave out of it."""
+        if self.trail is not None and len(slots):
+            since = np.broadcast_to(times, slots.shape)
+            self.trail.append(loose_ends(self.world.system.integrator, self.ships, slots, since))
 
     def look(self, slots: Numbers, time: float) -> Table:
         """Snapshots of ships that have been taken to this time, or stopped on the way."""
         return self.world.system.integrator.survey(self.ships, slots, (time,))[0]  # type: ignore[no-any-return]
+
+    def peek(self, slots: Numbers, time: float) -> Table:
+        """As `look`, but at copies, so that a ship which has yet to take a step is left as it is."""
+        snapshots: Table = self.world.system.integrator.survey(self.ships[slots], np.arange(len(slots)), (time,))[0]
+        snapshots["slot"] = slots
+        return snapshots
 
     def wake(self, slots: Numbers, time: float) -> None:
         """Stop ships at the present boundary, so that the next round shows them to their actors."""
@@ -82,12 +97,13 @@ class Fleet:
         slots = slots[self.ships["cause"][slots] == Cause.NONE]
         if len(slots):
             self.ships["command"]["wake_time"][slots], self.ships["planned"][slots] = time, 0
-            self.advance(slots, time)
+            self.world.system.integrator.advance(self.ships, slots, time)
             self.ships["cause"][slots[self.ships["cause"][slots] == Cause.TIME]] = Cause.NEWS
 
     def let_go(self, slots: Numbers) -> None:
         """Let stopped ships fly on under the commands that they have."""
         self.ships["cause"][slots] = Cause.NONE
+        self._mend_unflown(slots, self.ships["now"]["time"][slots])
 
     def obey(self, slots: Numbers, answer: Commands) -> None:
         self.note(answer.events)
@@ -101,7 +117,9 @@ class Fleet:
             time = float(self.ships["now"]["time"][slot])
             if served := self._docks.serve(self.ships, slot, service, station):
                 self.note([{"time": time, "ship": self.roster.names[slot], **served}])
+        times = self.ships["now"]["time"][slots]
         self._docks.moor(self.ships, slots)
+        self._mend_unflown(slots, times)
 
     def note_stops(self, snapshots: Table) -> None:
         """Make events of what stopped these ships."""
@@ -124,6 +142,11 @@ class Fleet:
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []
         return events
+
+    def _mend_unflown(self, slots: Numbers, times: Table) -> None:
+        if self.trail is not None:
+            unflown = self.ships["status"][slots] != Status.FLYING
+            self.mend_trail(slots[unflown], times[unflown])
 
     def _seat(self, slots: Numbers, ships: Table) -> None:
         if (needed := len(self.roster.names)) > len(self.ships):

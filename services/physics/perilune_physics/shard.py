@@ -66,7 +66,10 @@ class PhysicsShard:
     def _run(self, tick: Tick) -> Conversation[TickDone]:
         fleet = self._fleet
         self._guidance_steps = 0
+        was_traced = fleet.trail is not None
         fleet.trail, self._dialogue = ([], []) if tick.traced else (None, None)
+        if not was_traced:
+            fleet.mend_trail(fleet.occupied, self._world.time_of(self._tick))
         if tick.inputs or tick.news:
             yield from self._brief(tick)
         while self._tick < tick.firm or (self._tick < tick.until and fleet.busy.any()):
@@ -149,7 +152,7 @@ class PhysicsShard:
         roster, slots = self._fleet.roster, self._fleet.occupied
         if names is not None:
             slots = np.array(sorted({roster.slots[name] for name in names if name in roster.slots}), np.int64)
-        snapshots = self._fleet.look(slots, self._world.time_of(self._tick))
+        snapshots = self._fleet.peek(slots, self._world.time_of(self._tick))
         orders = yield Inquiry(snapshots)
         return ShardReport(roster.members(None if names is None else slots), snapshots, orders)
 

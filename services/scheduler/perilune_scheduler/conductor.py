@@ -60,10 +60,10 @@ class Conductor:
         (then, simulated), timeline = self._paced_from, self.timeline
         return then + (timeline.world.time_of(timeline.tick + 1) - simulated) / self.time_scale - time.perf_counter()
 
-    async def step(self) -> list[Event]:
+    async def step(self, most: int | None = None) -> list[Event]:
         """Wait for the next tick, then fly those that are due, or as many of them as fit in a moment."""
         await asyncio.sleep(max(0.0, self.time_to_next_tick()))
-        ticks = self._grant
+        ticks = min(self._grant, most or self._grant)
         if self.time_scale is not None:
             late = max(0.0, -self.time_to_next_tick()) * self.time_scale / self.timeline.world.options.tick
             ticks = 1 + int(min(late, ticks - 1))
