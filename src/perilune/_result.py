@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,18 @@ Item = TypeVar("Item")
 _ORDER_KEYS = {column.name for column in fields(OrderResult)}
 _DIGESTED_COLUMNS = ("status", "body", "position", "velocity", "fuel", "delta_v", "pointing")
 _DIGESTED_KEYS = ("id", "type", "outcome", "reason_code", "started", "ended", "delta_v", "phases")
+
+
+class Bodies(Protocol):
+    """A world's own, or those that a recording keeps."""
+
+    bodies: tuple[Body, ...]
+    start: float
+    end: float
+
+    def body(self, name: str) -> Body: ...
+
+    def state(self, body: Body, centre: Body, time: float) -> tuple[Vector, Vector]: ...
 
 
 class _Entry(NamedTuple):
@@ -57,9 +69,9 @@ class Result:
     """A world at one moment, with all that led to it. `to_json` gives what `perilune run --json` prints."""
 
     def __init__(self, report: WorldReport, events: list[Event], wall_seconds: float = 0.0) -> None:
-        self._report, self._world = report, build_world(report.setting)
+        self._report = report
         self._orders = {name: records for shard in report.shards for name, records in shard.orders.items()}
-        self.time = self._world.time_of(report.tick)
+        self._system, self.time = self._bodies_and_time()
         self.events = sorted(events, key=event_order)
         self.stats = {"wall_seconds": wall_seconds, "ticks": report.tick, "guidance_steps": report.guidance_steps}
 
@@ -80,7 +92,7 @@ class Result:
 
     @cached_property
     def bodies(self) -> Mapping[str, BodyState]:
-        return {body.name: self.body_state(body.name, self.time) for body in self._world.system.bodies}
+        return {body.name: self.body_state(body.name, self.time) for body in self._system.bodies}
 
     @cached_property
     def failures(self) -> list[str]:
@@ -106,7 +118,7 @@ class Result:
 
     def body_state(self, name: str, time: float, centre: str | None = None) -> BodyState:
         """A body at any time, about its parent or another body."""
-        system = self._world.system
+        system = self._system
         if not system.start <= time <= system.end:
             raise InputError(
                 f"the ephemeris covers {system.start:,.0f} s to {system.end:,.0f} s, and not {time:,.0f} s"
@@ -135,6 +147,10 @@ class Result:
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)
+
+    def _bodies_and_time(self) -> tuple[Bodies, float]:
+        world = build_world(self._report.setting)
+        return world.system, world.time_of(self._report.tick)
 
     def _tally(self) -> tuple[dict[str, int], list[OrderRecord]]:
         """How many ships have each status, and every order's record, without building any ship's result."""
@@ -165,12 +181,12 @@ class Result:
 
     def _state(self, name: str, entry: _Entry) -> State:
         snapshot = self._snapshots[entry.row]
-        body = self._world.system.bodies[snapshot["body"]]
+        body = self._system.bodies[snapshot["body"]]
         return State(body.name, vector(snapshot["position"]), vector(snapshot["velocity"]))
 
     def _ship(self, name: str, entry: _Entry) -> ShipResult:
         snapshot: Record = self._snapshots[entry.row]
-        body, group = self._world.system.bodies[snapshot["body"]], entry.group
+        body, group = self._system.bodies[snapshot["body"]], entry.group
         position, velocity = vector(snapshot["position"]), vector(snapshot["velocity"])
         latitude, longitude = body.latitude_longitude(position, self.time)
         return ShipResult(
