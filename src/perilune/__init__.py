@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from perilune._client.client import Client, Receipt, connect
     from perilune._loading import load
     from perilune._local import run
+    from perilune._recording.api import Recording, open_recording
     from perilune._result import Result
     from perilune_shared.wire.broker import Unreachable
     from perilune_shared.wire.public import Refused
@@ -22,16 +23,31 @@ _HOMES = {
     "InputError": "perilune_shared.world.errors",
     "Receipt": "perilune._client.client",
     "Refused": "perilune_shared.wire.public",
+    "Recording": "perilune._recording.api",
     "Result": "perilune._result",
     "Scenario": "perilune_shared.world.scenario",
     "Unreachable": "perilune_shared.wire.broker",
     "connect": "perilune._client.client",
     "load": "perilune._loading",
+    "open_recording": "perilune._recording.api",
     "run": "perilune._local",
 }
 """Each name is imported when it is first used, so that a command that flies nothing starts quickly."""
 
-__all__ = ["Client", "InputError", "Receipt", "Refused", "Result", "Scenario", "Unreachable", "connect", "load", "run"]
+__all__ = [
+    "Client",
+    "InputError",
+    "Receipt",
+    "Recording",
+    "Refused",
+    "Result",
+    "Scenario",
+    "Unreachable",
+    "connect",
+    "load",
+    "open_recording",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,29 +2,43 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from os import PathLike
+from typing import Any
 
 from perilune._loading import Source, load
 from perilune._result import Result
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.conductor import Conductor, Listener
+from perilune_scheduler.tape import Tape
 from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire import subjects
-from perilune_shared.wire.inputs import Spawn
+from perilune_shared.wire.inputs import Input, Spawn
 from perilune_shared.wire.memory import MemoryBus
+from perilune_shared.wire.messages import Event
+from perilune_shared.wire.takes import Take
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.scenario import Scenario
 
+Destination = str | PathLike[str] | None
+OnTake = Callable[[Take], None]
 Watcher = Callable[[Timeline], None]
 """Is shown the timeline after each grant."""
 
 
-def run(scenario: Source, *, time_scale: float | None = None) -> Result:
-    """Fly a scenario to its end, at `time_scale` simulated seconds per second or as fast as it can."""
-    flight = fly(load(scenario), time_scale)
+def run(scenario: Source, *, time_scale: float | None = None, record: Destination = None) -> Result:
+    """Fly a scenario to its end, at `time_scale` simulated seconds per second or as fast as it can.
+
+    `record` names a file to write the flight to, for `open_recording`.
+    """
+    checked = load(scenario)
+    return wait_for(recorded(record, lambda on_take: fly(checked, time_scale, on_take=on_take)))
+
+
+def wait_for(flight: Coroutine[Any, Any, Result]) -> Result:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -49,19 +63,71 @@ async def local_workers(timeline: Timeline, listener: Listener | None = None) ->
         automation.close()
 
 
+class Flight:
+    """A timeline that is loaded on local workers, with its events so far."""
+
+    def __init__(self, conductor: Conductor, watcher: Watcher | None = None, events: Iterable[Event] = ()) -> None:
+        self._conductor, self._timeline, self._watcher = conductor, conductor.timeline, watcher
+        self._started, self.events = time.perf_counter(), list(events)
+        self._tape: Tape | None = None
+
+    async def record(self, on_take: OnTake | None) -> None:
+        """From the present boundary on. The first take and the last have a checkpoint."""
+        if on_take:
+            self._tape, self._on_take = Tape(self._timeline), on_take
+            self._conductor.listener = self._tape.hear
+            await self._cut()
+
+    async def admit(self, inputs: list[Input]) -> None:
+        self.events += await self._conductor.carry(self._timeline.admit(inputs))
+        await self._cut()
+
+    async def fly_to(self, tick: int) -> None:
+        while (left := tick - self._timeline.tick) > 0 and not self._timeline.finished:
+            self.events += await self._conductor.step(min(left, self._tape.most_ticks) if self._tape else left)
+            await self._cut()
+            if self._watcher:
+                self._watcher(self._timeline)
+
+    async def finish(self) -> Result:
+        await self.fly_to(self._timeline.world.last_tick)
+        await self._cut(with_checkpoint=True)
+        report = await self._conductor.carry(self._timeline.report())
+        return Result(report, self.events, time.perf_counter() - self._started)
+
+    async def _cut(self, with_checkpoint: bool = False) -> None:
+        if self._tape:
+            self._on_take(await self._conductor.carry(self._tape.take(with_checkpoint)))
+
+
 async def fly(
-    scenario: Scenario, time_scale: float | None = None, watcher: Watcher | None = None, shards: int = 1
+    scenario: Scenario,
+    time_scale: float | None = None,
+    watcher: Watcher | None = None,
+    shards: int = 1,
+    on_take: OnTake | None = None,
 ) -> Result:
     if time_scale is not None and not time_scale > 0.0:
         raise InputError(f"the time scale must be above 0, not {time_scale}")
-    started, timeline = time.perf_counter(), Timeline(scenario.setting, shards)
+    timeline = Timeline(scenario.setting, shards)
     async with local_workers(timeline) as conductor:
+        flight = Flight(conductor, watcher)
         await conductor.carry(timeline.load())
-        events = await conductor.carry(timeline.admit([Spawn(scenario.cast)]))
+        await flight.record(on_take)
+        await flight.admit([Spawn(scenario.cast)])
         conductor.set_pace(time_scale)
-        while not timeline.finished:
-            events += await conductor.step()
-            if watcher:
-                watcher(timeline)
-        report = await conductor.carry(timeline.report())
-    return Result(report, events, time.perf_counter() - started)
+        return await flight.finish()
+
+
+async def recorded(
+    path: Destination, flight: Callable[[OnTake | None], Awaitable[Result]], earlier_events: Sequence[Event] = ()
+) -> Result:
+    """Writes any flight's takes to a file, if one is named."""
+    if path is None:
+        return await flight(None)
+    from perilune._recording.writer import Writer
+
+    with Writer(path, earlier_events) as writer:
+        result = await flight(writer.write)
+        writer.conclude(result.stats["wall_seconds"])
+    return result

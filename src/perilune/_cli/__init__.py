@@ -13,6 +13,7 @@ _COMMAND_MODULES = (
     "changing",
     "watching",
     "pacing",
+    "recordings",
 )
 
 

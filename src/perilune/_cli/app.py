@@ -1,6 +1,7 @@
 """What every command shares."""
 
 from enum import IntEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -25,6 +26,7 @@ app = typer.Typer(
 
 ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled example's name.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+RecordOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the message stream to an MCAP file.")]
 
 
 def complain(message: str) -> None:

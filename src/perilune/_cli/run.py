@@ -1,10 +1,11 @@
 """`perilune run`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from perilune._cli.app import JsonOption, ScenarioArgument, app
+from perilune._cli.app import JsonOption, RecordOption, ScenarioArgument, app
 
 
 @app.command(epilog="Example: perilune run apollo-ascent --json")
@@ -14,6 +15,7 @@ def run(
     time_scale: Annotated[
         float | None, typer.Option(metavar="X", help="Simulated seconds per second. Left out: as fast as it can.")
     ] = None,
+    record: RecordOption = None,
 ) -> None:
     """Fly a scenario, and show how it went."""
     import asyncio
@@ -21,9 +23,10 @@ def run(
     from perilune._cli.progress import progress_line
     from perilune._cli.summary import finish
     from perilune._loading import load
-    from perilune._local import fly
+    from perilune._local import fly, recorded
 
     with progress_line() as show:
         checked = load(scenario)
-        result = asyncio.run(fly(checked, time_scale, lambda now: show(now.time, now.ships, now.busy)))
+        flight = partial(fly, checked, time_scale, lambda now: show(now.time, now.ships, now.busy))
+        result = asyncio.run(recorded(record, lambda on_take: flight(on_take=on_take)))
     finish(result, json)

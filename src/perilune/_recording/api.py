@@ -1,0 +1,101 @@
+"""A recording, as users open it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import ArrayLike
+
+from perilune._recording.outcome import read_result
+from perilune._recording.reel import Reel
+from perilune._recording.sampling import columns_at
+from perilune._recording.tracks import read_tracks
+from perilune._result import Result
+from perilune_shared.world.errors import InputError
+from perilune_shared.world.quantities import to_number
+
+if TYPE_CHECKING:
+    from perilune._recording.resumption import Orders
+    from perilune._recording.verification import Verification
+
+File = str | PathLike[str]
+Time = float | str
+"""Seconds, or a string with a unit."""
+
+
+def open_recording(path: File) -> "Recording":
+    """Raises `InputError` if the file is damaged, of a newer format, or no recording."""
+    return Recording(Reel(Path(path)))
+
+
+class Recording:
+    """Only `verify` and `resume` run today's physics and guidance. All else comes from the file alone."""
+
+    def __init__(self, reel: Reel) -> None:
+        self._reel = reel
+        self.epoch: datetime = reel.epoch
+        self.start, self.end = reel.start, reel.end
+        self.cut_short = reel.cut_short
+        """Whether the file stops early. It then holds the flight up to `end`."""
+
+    def __repr__(self) -> str:
+        return f"<Recording {self._reel.path} from {self.start:,g} s to {self.end:,g} s>"
+
+    def result(self, at: Time | None = None) -> Result:
+        """The world at its end, or at any earlier time."""
+        return read_result(self._reel, self.end if at is None else self._moment(at))
+
+    def states(self, ship: str, times: ArrayLike) -> dict[str, Any]:
+        """An array for each column of an export, with a row for each time at which the ship was in the world."""
+        return columns_at(read_tracks(self._reel, [ship])[ship], self._reel.sky, times)
+
+    def export(
+        self,
+        path: File,
+        format: Literal["csv", "jsonl", "oem"] = "csv",
+        ships: Sequence[str] | None = None,
+        step: Time = 60.0,
+    ) -> list[Path]:
+        """Returns the files written. An OEM holds one ship, so several go into a folder."""
+        from perilune._recording.export import export
+
+        names = [ships] if isinstance(ships, str) else ships
+        return export(self._reel, Path(path), format, names, seconds("step", step))
+
+    def report(self, path: File) -> None:
+        """Write the flight as one HTML file."""
+        from perilune._report.flight import write_report
+
+        write_report(self._reel, Path(path))
+
+    def verify(self, tolerance: float = 0.0) -> "Verification":
+        """Compare with what today's code does. Its `difference` is the earliest, or None."""
+        from perilune._recording.verification import verify
+
+        return verify(self._reel, tolerance)
+
+    def resume(
+        self, at: Time, orders: "Orders | None" = None, until: Time | None = None, record: File | None = None
+    ) -> Result:
+        """Fly on from the first tick boundary at or after a time. A ship in `orders` flies those instead of its own."""
+        from perilune._local import wait_for
+        from perilune._recording.resumption import resume
+
+        end = None if until is None else seconds("until", until)
+        if record is not None:
+            self._reel.spare(Path(record))
+        return wait_for(resume(self._reel, self._moment(at), orders or {}, end, record))
+
+    def _moment(self, at: Time) -> float:
+        if not self.start <= (time := seconds("at", at)) <= self.end:
+            raise InputError(f"{self._reel.path} covers {self.start:,g} s to {self.end:,g} s, and not {time:,g} s")
+        return time
+
+
+def seconds(key: str, time: Time) -> float:
+    try:
+        return to_number(time, "s")
+    except ValueError as fault:
+        raise InputError(f"{key}: {fault}") from None

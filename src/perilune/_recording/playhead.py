@@ -1,0 +1,121 @@
+"""A recorded world at any moment, put together from its takes as they go by."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from perilune._recording.cast import GONE, Cast
+from perilune._recording.reel import Reel, StoredTake
+from perilune._recording.tracks import settled, states_along
+from perilune_shared.dynamics.records import SEGMENT, SNAPSHOT, Table
+from perilune_shared.wire.messages import Event, OrderRecord, ShardReport, Snapshots, event_order
+from perilune_shared.wire.state import WorldReport
+
+_TRACED = ("status", "body", "time", "position", "velocity", "fuel", "throttle")
+
+
+class Playhead:
+    """Shows the time that it was last taken to. What segments leave out, such as attitude, is as it was last seen."""
+
+    def __init__(self, reel: Reel) -> None:
+        self._takes = reel.takes()
+        first = next(self._takes)
+        self._coming = next(self._takes, None)
+        self._reel, self.cast = reel, Cast(first.one("checkpoint"))
+        self.take, self._report = first, first.one("report")
+        self._coming_events: deque[Event] = deque()
+        self._segments, self._seen = np.zeros(0, SEGMENT), np.zeros(0, SNAPSHOT)
+        self._sightings = self._seen
+        """This take's snapshots, in order of time."""
+        self._orders: dict[str, dict[str, OrderRecord]] = {}
+        self._phase_times: dict[tuple[str, str], list[float]] = {}
+        self._take_report([])
+
+    def seek(self, time: float) -> list[Event]:
+        """Go forward to a time, and return the events on the way, in order."""
+        while (take := self._coming) and (self.take.time < time or take.time <= time):
+            self._load(take)
+            self._coming = next(self._takes, None)
+        passed = []
+        while self._coming_events and self._coming_events[0]["time"] <= time:
+            passed.append(self._coming_events.popleft())
+        return passed
+
+    def report(self, time: float, names: Iterable[str] | None = None) -> WorldReport:
+        seen, segments = self._last_seen(time), self._segments[_current(self._segments, time)]
+        present = seen["slot"] != GONE
+        traced = states_along(self._reel.sky, segments, np.full(len(segments), time))
+        stale = (seen["time"][traced["slot"]] < time) | (seen["cause"][traced["slot"]] != 0) | ~present[traced["slot"]]
+        for column in ("slot", *_TRACED):
+            seen[column][traced["slot"][stale]] = traced[column][stale]
+        present[traced["slot"]] = traced["status"] != GONE
+        if names is not None:
+            present &= np.isin(seen["slot"], [self.cast.numbers.get(name, GONE) for name in names])
+        numbers = np.flatnonzero(present)
+        orders = {
+            name: [self._rewound(name, record, time) for record in self._orders[name].values()]
+            for name in (self.cast.names[number] for number in numbers.tolist())
+            if name in self._orders
+        }
+        tick = self.take.tick - round((self.take.time - time) / self._reel.tick_length)
+        shard = ShardReport(self.cast.members(numbers), seen[numbers], orders)
+        return WorldReport(self._reel.setting, tick, [shard], self._report.guidance_steps)
+
+    def _load(self, take: StoredTake) -> None:
+        since, cast = self.take.time, self.cast
+        self._seen = self._last_seen(since)
+        pieces, sightings = [self._segments[_current(self._segments, since)]], []
+        for (shard, segments), dialogue in zip(cast.trails(take, since), take.all("dialogue"), strict=True):
+            pieces.append(segments)
+            for number in segments["slot"][segments["status"] == GONE].tolist():
+                self._orders.pop(cast.names[number], None)
+            if looks := [question.snapshots for question, _ in dialogue if isinstance(question, Snapshots)]:
+                sightings.append(cast.renumbered(shard, np.concatenate(looks)))
+        self._segments = settled(np.concatenate(pieces))
+        self.take, self._report, self._phase_times = take, take.one("report"), {}
+        self._coming_events += (events := sorted(take.events(), key=event_order))
+        for event in events:
+            if event["kind"] == "phase":
+                self._phase_times.setdefault((event["ship"], event["order"]), []).append(event["time"])
+        self._take_report(sightings)
+
+    def _take_report(self, sightings: list[Table]) -> None:
+        for shard, report in enumerate(self._report.shards):
+            sightings.append(self.cast.renumbered(shard, report.snapshots))
+            for name, records in report.orders.items():
+                known = {} if self.take.has("checkpoint") else self._orders.get(name, {})
+                ended = {key: record for key, record in known.items() if record["ended"] is not None}
+                self._orders[name] = ended | {record["id"]: record for record in records}
+        every = np.concatenate([np.zeros(0, SNAPSHOT), *sightings])
+        self._sightings = every[np.argsort(every["time"], kind="stable")]
+
+    def _last_seen(self, time: float) -> Table:
+        """By number."""
+        seen = np.zeros(len(self.cast.names), SNAPSHOT)
+        seen["slot"], seen["period"] = GONE, np.nan
+        seen[: len(self._seen)] = self._seen
+        sightings = self._sightings[: np.searchsorted(self._sightings["time"], time, side="right")]
+        seen[sightings["slot"]] = sightings
+        return seen
+
+    def _rewound(self, name: str, record: OrderRecord, time: float) -> OrderRecord:
+        """An order's record from the end of the take, as it stood earlier."""
+        to_come = sum(moment > time for moment in self._phase_times.get((name, record["id"]), ()))
+        if not to_come and max(record["started"] or 0.0, record["ended"] or 0.0) <= time:
+            return record
+        unended: dict[str, Any] = dict.fromkeys(("reason_code", "reason", "ended", "end_state")) | {"details": {}}
+        phases = record["phases"][: len(record["phases"]) - to_come]
+        if not phases or record["started"] > time:
+            unstarted = {"outcome": "pending", "phase": None, "status_text": "Pending", "started": None, "delta_v": 0.0}
+            return record | unended | unstarted | {"phases": []}
+        text = f"{record['type'].capitalize()} — {phases[-1]}".replace("_", " ")
+        return record | unended | {"outcome": "running", "phase": phases[-1], "phases": phases, "status_text": text}
+
+
+def _current(segments: Table, time: float) -> Table:
+    """Of settled segments, the rows of each ship's last to have begun."""
+    begun = np.flatnonzero(segments["time"][:, 0] <= time)
+    ships = segments["slot"][begun]
+    return begun[np.append(ships[:-1] != ships[1:], True)[: len(begun)]]  # type: ignore[no-any-return]

@@ -1,0 +1,66 @@
+"""Lays takes out on topics, so that a reader decodes only those that it needs. docs/recordings.md lists them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from perilune._recording.container import Output
+from perilune._recording.sky import Excerpter, describe_bodies
+from perilune._result import Result
+from perilune_shared.dynamics.records import SEGMENT
+from perilune_shared.wire.codec import encode
+from perilune_shared.wire.messages import Event
+from perilune_shared.wire.takes import Take
+from perilune_shared.world.setting import build_world
+
+
+class Writer:
+    """Its first take must have a checkpoint. Whenever it is closed, the file is whole up to its last take."""
+
+    def __init__(self, path: str | PathLike[str], earlier_events: Sequence[Event] = ()) -> None:
+        self._output, self._earlier_events = Output(Path(path)), list(earlier_events)
+        self._excerpter: Excerpter | None = None
+        self.last: Take | None = None
+
+    def __enter__(self) -> "Writer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._output.close()
+
+    def write(self, take: Take) -> None:
+        """The messages are encoded before any is added, so that Ctrl-C cannot leave half a take."""
+        messages: list[tuple[str, Any]] = []
+        if self._excerpter is None:
+            world = build_world(take.report.setting)
+            self._excerpter = Excerpter(world.system, take.time)
+            messages.append(("world", {"epoch": world.options.epoch.isoformat(), "tick": world.options.tick,
+                                       "setting": take.report.setting, "bodies": describe_bodies(world.system),
+                                       "events": self._earlier_events}))  # fmt: skip
+        messages += [("ephemeris", record) for record in self._excerpter.up_to(take.time)]
+        for shard, tick, done in take.exchanges:
+            messages += [
+                ("tick", [shard, tick]),
+                ("dialogue", done.dialogue),
+                ("trail", np.concatenate([np.zeros(0, SEGMENT), *done.trail])),
+                ("done", replace(done, trail=[], dialogue=[])),
+            ]
+        if take.checkpoint:
+            messages.append(("checkpoint", take.checkpoint))
+        messages += [("report", take.report), ("take", {"time": take.time, "tick": take.report.tick})]
+        for topic, data in [(topic, encode(value)) for topic, value in messages]:
+            self._output.add(topic, take.time, data)
+        self._output.may_save()
+        self.last = take
+
+    def conclude(self, wall_seconds: float) -> None:
+        """After a last take with a checkpoint: keep what a later release might work out differently."""
+        assert self.last and self.last.checkpoint
+        result = Result(self.last.report, [])
+        bodies = {name: vars(state) for name, state in result.bodies.items()}
+        outcome = {"digest": result.digest, "bodies": bodies, "wall_seconds": wall_seconds}
+        self._output.add("outcome", self.last.time, encode(outcome))
