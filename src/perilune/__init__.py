@@ -1,7 +1,7 @@
 """Perilune flies fleets of ships by autopilot through the real solar system.
 
-The names here, and those in `perilune.guidance`, are the public API. Every module whose name starts with an
-underscore is internal, and so are the `perilune_*` packages.
+The names here, and those in `perilune.guidance` and `perilune.matrix`, are the public API. Every module whose name
+starts with an underscore is internal, and so are the `perilune_*` packages.
 """
 
 from importlib import import_module

@@ -10,6 +10,7 @@ from perilune_shared.world.errors import InputError
 _COMMAND_MODULES = (
     "run",
     "scenarios",
+    "matrix",
     "changing",
     "watching",
     "pacing",

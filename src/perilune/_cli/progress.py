@@ -27,8 +27,14 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 @contextmanager
-def progress_line() -> Iterator[Show]:
+def compile_notice() -> Iterator[None]:
     with event.install_listener("numba:compile", _CompileNotice()):
+        yield
+
+
+@contextmanager
+def progress_line() -> Iterator[Show]:
+    with compile_notice():
         if not sys.stderr.isatty():
             yield lambda *_: None
             return
