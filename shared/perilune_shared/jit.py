@@ -1,38 +1,28 @@
-"""Compilation with numba, and a cache of the result that an edit cannot leave stale.
+"""Compilation with numba: the three decorators that make a function part of a kernel.
 
 Nothing is compiled with `fastmath`: that is what makes a ship's bits the same in a vector lane as on its own.
 """
 
-import hashlib
-import os
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.datamodel import models, register_default
-from numba.core.runtime import rtsys
 from numba.core.typing.templates import infer_global
-from platformdirs import user_cache_path
+
+from perilune_shared.kernel_cache import CachedKernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SHARED = Path(__file__).parent
-_compiled: list[Any] = []  # numba holds these only weakly
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_callees: list[Any] = []  # numba holds these only weakly
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may use compiled code from its own folder, `orbits` and `dynamics`."""
-    users_setting = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename).parent))
-    try:
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-        compiled._cache = _QuickCache(function)
-        return cast(Function, compiled)
-    finally:
-        numba.config.CACHE_DIR = users_setting
+    return cast(Function, CachedKernel(function, {**_OPTIONS, "nopython": True, "nogil": True}))
 
 
 def jitable(function: Function) -> Function:
@@ -45,12 +35,11 @@ def inlined(function: Function) -> Function:
     return _register(function, forceinline=True)
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing the whole compiler, which takes half a second."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+def _register(function: Function, forceinline: bool) -> Function:
+    options = {**_OPTIONS, "forceinline": forceinline, "no_cpython_wrapper": True, "_nrt": False}
+    _callees.append(numba.njit(pipeline_class=_CalleeCompiler, **options)(function))
+    infer_global(function, _Callee(_callees[-1]))
+    return function
 
 
 class _Callee(numba.types.Dispatcher):  # type: ignore[misc]
@@ -63,23 +52,17 @@ class _Callee(numba.types.Dispatcher):  # type: ignore[misc]
 register_default(_Callee)(models.OpaqueModel)
 
 
-def _register(function: Function, forceinline: bool) -> Function:
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    _compiled.append(numba.njit(forceinline=forceinline, **options)(function))
-    infer_global(function, _Callee(_compiled[-1]))
-    return function
+class _CalleeLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into kernels. Numba would optimise and assemble it anew at each level of calls."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for for_callers, own in zip(self._shared_module.functions, self._final_module.functions, strict=True):
+            if not own.is_declaration:
+                for_callers.linkage, own.linkage = "linkonce_odr", "available_externally"
 
 
-@cache
-def _cache_folder(folder: Path) -> Path:
-    """Numba notices edits to a kernel's own file only, so the cache is keyed on every source that it can reach."""
-    reachable = (
-        [_SHARED / "orbits"] if folder == _SHARED / "orbits" else [_SHARED / "orbits", _SHARED / "dynamics", folder]
-    )
-    key = hashlib.sha256(Path(__file__).read_bytes() + b"".join(map(_fingerprint, reachable))).hexdigest()[:16]
-    return Path(os.environ.get("PERILUNE_CACHE") or user_cache_path("perilune")) / "kernels" / key
-
-
-@cache
-def _fingerprint(folder: Path) -> bytes:
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sorted(folder.glob("*.py")))).digest()
+class _CalleeCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
