@@ -18,7 +18,7 @@ from perilune_shared.dynamics.control import (
 from perilune_shared.dynamics.events import radius_bounds
 from perilune_shared.dynamics.lanes import Workspace, add_lane, read, write
 from perilune_shared.dynamics.packs import WIDTH, load, load_vectors, save, save_vectors
-from perilune_shared.dynamics.records import Cause, Model, Record, Table
+from perilune_shared.dynamics.records import Cause, Model, Plan, Record, Table
 from perilune_shared.dynamics.stepper import take_step
 from perilune_shared.jit import inlined, jitable
 from perilune_shared.orbits.tracker import Tracker, completes_lap, leg_angle, track
@@ -29,9 +29,6 @@ _RUN = 64
 
 # What the screen can find in a lane's step.
 _TOO_LONG, _TOO_SHORT, _WATCHFUL, _LAST, _LAP = 1, 2, 4, 8, 16
-
-NEEDS_SEARCH = 2
-"""The value of a ship's `planned` while its step has yet to be searched for events."""
 
 
 @jitable
@@ -50,12 +47,14 @@ def board(model: Model, ships: Table, block: Record, slot: int, step: float) -> 
             below = min(below, moon.nearest - moon.soi)
     block.quiet_above[lane] = math.inf if block.powered or has_conditions(ship) else above
     block.quiet_below[lane] = below
+    # A step cut short to meet the grid or a wake-up cannot be repeated, so it is the lane's last.
     block.wake_time[lane] = ship.command.wake_time if ship.step == step else -math.inf
     block.swept[lane] = ship.tracker.swept
 
 
 @inlined
 def _measure(block: Record, first: int, mu: float, step: float) -> None:
+    """What the screen needs to know of a pack of lanes."""
     r0, r1 = load_vectors(block.position, first), load_vectors(block.stage_position, first)
     v0, v1 = load_vectors(block.velocity, first), load_vectors(block.stage_velocity, first)
     radius0, radius1 = norm(r0), norm(r1)
@@ -85,6 +84,7 @@ def _screen(block: Record, mu: float, end: float, step: float) -> int:
 
 @jitable
 def _alight(ship: Record, block: Record, lane: int, start: float, end: float) -> None:
+    """Write a lane back to its ship, with the step planned unless it was too long."""
     now, planned, findings = ship.now, ship.next, block.findings[lane]
     now.time, ship.tracker.swept = start, block.swept[lane]
     store(now.position, read(block.position, lane))
@@ -98,7 +98,7 @@ def _alight(ship: Record, block: Record, lane: int, start: float, end: float) ->
     store(planned.velocity, read(block.stage_velocity, lane))
     planned.fuel = block.stage_fuel[lane] if block.powered else now.fuel
     planned.delta_v = block.stage_delta_v[lane] if block.powered else now.delta_v
-    ship.planned = NEEDS_SEARCH if findings & _WATCHFUL else 1
+    ship.planned = Plan.UNSEARCHED.value if findings & _WATCHFUL else Plan.READY.value
     ship.next_cause = Cause.TIME.value if end == ship.command.wake_time else Cause.NONE.value
 
 

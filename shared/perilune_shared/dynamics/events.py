@@ -57,6 +57,7 @@ def _root(
 def _crossing(
     model: Model, ships: Table, slot: int, work: Workspace, watch: int, start: Point, end: Point
 ) -> tuple[bool, Point]:
+    """Whether the watch is met between two points, and where it first is."""
     ship, step = ships[slot], end.time - start.time
     first = _reading(model, ship, watch, start, 0.0)
     if step <= 0.0:
@@ -69,10 +70,8 @@ def _crossing(
     first, last = side * first, side * _reading(model, ship, watch, end, 0.0)
     if (first > 0.0) == (last > 0.0):
         # It may have crossed and come back. Then it turned round, and the tangents at both ends reach zero.
-        outward, homeward = (
-            side * _reading(model, ship, watch, start, lapse),
-            side * _reading(model, ship, watch, end, lapse),
-        )
+        outward = side * _reading(model, ship, watch, start, lapse)
+        homeward = side * _reading(model, ship, watch, end, lapse)
         towards = -1.0 if first > 0.0 else 1.0
         if towards * outward * step <= abs(first) or -towards * homeward * step <= abs(last):
             return False, end
@@ -89,16 +88,8 @@ def _crossing(
 
 @inlined
 def cut_at_first_event(model: Model, ships: Table, slot: int, work: Workspace, start: Point, end: Point) -> None:
-    ship = ships[slot]
-    lowest, highest = radius_bounds(
-        start.position,
-        norm(start.position),
-        start.velocity,
-        end.position,
-        norm(end.position),
-        end.velocity,
-        end.time - start.time,
-    )
+    ship, r0, r1 = ships[slot], start.position, end.position
+    lowest, highest = radius_bounds(r0, norm(r0), start.velocity, r1, norm(r1), end.velocity, end.time - start.time)
     first, earliest = 0, end
     for watch in range(ENTERING + len(model.bodies) - 1, 0, -1):  # downwards, so that a tie goes to the gravest cause
         if is_watched(model, ship, watch, lowest, highest):

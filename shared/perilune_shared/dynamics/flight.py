@@ -11,12 +11,12 @@ import threading
 import numpy as np
 from numpy.typing import ArrayLike
 
-from perilune_shared.dynamics.block import NEEDS_SEARCH, board, fly_block
+from perilune_shared.dynamics.block import board, fly_block
 from perilune_shared.dynamics.control import step_end
 from perilune_shared.dynamics.events import cut_at_first_event
 from perilune_shared.dynamics.lanes import LANES, Workspace, kind_of, new_workspace, open_block
 from perilune_shared.dynamics.probe import Point, is_parked, parked_point, point_of, probe, store_point
-from perilune_shared.dynamics.records import SEGMENT, SNAPSHOT, Cause, Model, Record, Table
+from perilune_shared.dynamics.records import SEGMENT, SNAPSHOT, Cause, Model, Plan, Record, Table
 from perilune_shared.dynamics.transitions import accept_step, thrust_axis, tracked_to
 from perilune_shared.jit import inlined, jitable, kernel
 from perilune_shared.orbits.vectors import store
@@ -91,9 +91,9 @@ def _look_closely(model: Model, ships: Table, slot: int, work: Workspace, trail:
     ship = ships[slot]
     first = probe(model, ships, slot, work, ship.now.time, True)
     last = probe(model, ships, slot, work, ship.next.time, True)
-    if ship.planned == NEEDS_SEARCH:
+    if ship.planned == Plan.UNSEARCHED:
         cut_at_first_event(model, ships, slot, work, first, last)
-    ship.planned = 1
+    ship.planned = Plan.READY.value
     if len(trail):
         last = probe(model, ships, slot, work, ship.next.time, True) if ship.next_cause else last
         _note_segment(trail[0], ship, slot, first, last)
@@ -104,9 +104,12 @@ def _fly(
     bodies: Table, series: Table, coefficients: Table, blocks: Table, arcs: Table,
     ships: Table, slots: Table, times: Table, snapshots: Table, trail: Table,
 ) -> int:  # fmt: skip
-    """Returns how many segments it wrote to the trail. If that is nearly full, it has stopped early."""
+    """Fly the ships to each time in turn. Their wanted steps wait in a heap, which brings like ones together.
+
+    Returns how many segments it wrote to the trail. If that is nearly full, it has stopped early.
+    """
     model, work, block, written = Model(bodies, series, coefficients), Workspace(blocks, arcs), blocks[0], 0
-    queue = [(0.0, 0.0, 0, 0) for _ in range(0)]
+    queue = [(0.0, 0.0, 0, 0) for _ in range(0)]  # how numba is told the type of an empty list
     boarded = np.empty(LANES, np.int64)
     for moment in range(len(times)):
         until, seen = times[moment], 0
@@ -129,7 +132,7 @@ def _fly(
             fly_block(model, ships, work, start, end, end if len(trail) else until)
             for slot in boarded[:count]:
                 ship = ships[slot]
-                if ship.planned == NEEDS_SEARCH or (ship.planned and len(trail)):
+                if ship.planned == Plan.UNSEARCHED or (ship.planned and len(trail)):
                     _look_closely(model, ships, slot, work, trail[written:])
                     written += len(trail) > 0
                 if _catch_up(model, ship, until):

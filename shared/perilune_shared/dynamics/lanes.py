@@ -58,12 +58,12 @@ _SHARED = [
     ("body", "i8"),
     ("tides", "i8"),
     ("powered", "i8"),
-    ("draggy", "i8"),  # whether air could slow any of its ships
+    ("feels_air", "i8"),  # whether air could slow any of its ships
     ("padding", "i8", 3),  # to a whole number of cache lines
 ]
 BLOCK = np.dtype([*_PER_LANE, *_SHARED], align=True)
 
-ARC = np.dtype([("cell", "i8"), ("centre", "i8"), ("body", "i8"), ("cubic", "f8", (4, 3))], align=True)
+ARC = np.dtype([("cell", "i8"), ("centre", "i8"), ("body", "i8"), ("quintic", "f8", (6, 3))], align=True)
 """A short stretch of one body's path about another."""
 
 
@@ -101,7 +101,7 @@ def kind_of(model: Model, ship: Record) -> int:
 
 @inlined
 def open_block(block: Record, kind: int) -> None:
-    block.count, block.draggy, block.powered = 0, False, kind % 2
+    block.count, block.feels_air, block.powered = 0, False, kind % 2
     block.body, block.tides = divmod(kind // 2, MOST_BODIES)
 
 
@@ -119,4 +119,4 @@ def add_lane(block: Record, ship: Record, body: Record, slot: int) -> None:
     write(block.position, lane, vector(now.position))
     write(block.velocity, lane, vector(now.velocity))
     block.ballistic[lane], block.air_floor[lane] = ballistic_coefficient(ship, now.fuel), math.inf
-    block.draggy |= body.layers > 0 and block.ballistic[lane] != 0.0
+    block.feels_air |= body.layers > 0 and block.ballistic[lane] != 0.0

@@ -55,13 +55,14 @@ def probe(model: Model, ships: Table, slot: int, work: Workspace, time: float, w
     ship, block = ships[slot], work.blocks[1]
     open_block(block, kind_of(model, ship))
     add_lane(block, ship, model.bodies[ship.body], slot)
-    known = ship.now if time == ship.now.time else ship.next
-    point = point_of(known)
-    if time != known.time or not (ship.planned or time == ship.now.time):
+    if time == ship.now.time:
+        point = point_of(ship.now)
+    elif ship.planned and time == ship.next.time:
+        point = point_of(ship.next)
+    else:
         take_step(model, ships, work.arcs, block, ship.now.time, time - ship.now.time)
-        fuel, delta_v = (
-            (block.stage_fuel[0], block.stage_delta_v[0]) if block.powered else (ship.now.fuel, ship.now.delta_v)
-        )
+        fuel = block.stage_fuel[0] if block.powered else ship.now.fuel
+        delta_v = block.stage_delta_v[0] if block.powered else ship.now.delta_v
         point = Point(time, read(block.stage_position, 0), read(block.stage_velocity, 0), fuel, delta_v, ZERO, 0.0)
     if not with_rates:
         return point

@@ -62,6 +62,15 @@ class Cause(IntEnum):
     """Something happened at a tick boundary: its first order, a live order, a rule, or its target's maneuver."""
 
 
+class Plan(IntEnum):
+    """How far a ship's next step has been worked out."""
+
+    NONE = 0
+    READY = 1
+    UNSEARCHED = 2
+    """It may yet be cut short by an event. No ship leaves the kernel in this state."""
+
+
 def _columns(*columns: tuple[Any, ...]) -> np.dtype[Any]:
     return np.dtype(list(columns), align=True)
 
@@ -93,7 +102,7 @@ BODY = _columns(
     # The other bodies, by the distance from this one beyond which each one's tide counts.
     ("tide_body", "i8", MOST_BODIES),
     ("tide_reach", "f8", MOST_BODIES),
-    ("tide_span", "f8", MOST_BODIES),  # over twice this time, its path about this one is as good as a cubic
+    ("tide_span", "f8", MOST_BODIES),  # over twice this time, its path about this one is as good as a quintic
 )
 
 
@@ -151,7 +160,7 @@ SHIP = _columns(
     ("cause", "i8"),
     ("step", "f8"),  # the length of step to try next; zero before the first
     ("now", STATE),  # where its last step ended
-    ("planned", "i8"),  # whether the step after that has been worked out
+    ("planned", "i8"),  # a `Plan`: how far the step after that has been worked out
     ("next", STATE),
     ("next_cause", "i8"),
     ("next_body", "i8"),

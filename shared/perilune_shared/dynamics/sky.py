@@ -1,7 +1,7 @@
 """Places the tide-raising bodies at every stage of a step.
 
-Within a short step a body is read from a cubic through two exact states, good to about 1e-10 of its distance. The
-cubics lie on a fixed grid of times, so remembering them changes no bit.
+Within a short step a body is read from a quintic through three exact states, good to about 1e-10 of its distance. The
+quintics lie on a fixed grid of times, so remembering them changes no bit.
 """
 
 import math
@@ -24,14 +24,19 @@ def pull(mu: float, offset: Packs) -> Pack:
 
 @jitable
 def _fit(model: Model, arc: Record, span: float) -> None:
-    """Hermite's cubic over two cells of the grid, in powers of the fraction of the way."""
+    """Hermite's quintic over two cells of the grid, in powers of x, which runs from −1 to 1."""
     r0, v0 = state_about(model, arc.body, arc.centre, arc.cell * span)
-    r1, v1 = state_about(model, arc.body, arc.centre, (arc.cell + 2) * span)
-    chord, d0, d1 = sub(r1, r0), scale(2.0 * span, v0), scale(2.0 * span, v1)
-    store(arc.cubic[0], r0)
-    store(arc.cubic[1], d0)
-    store(arc.cubic[2], sub(blend(3.0, chord, -2.0, d0), d1))
-    store(arc.cubic[3], along(blend(-2.0, chord, 1.0, d0), 1.0, d1))
+    r1, v1 = state_about(model, arc.body, arc.centre, (arc.cell + 1) * span)
+    r2, v2 = state_about(model, arc.body, arc.centre, (arc.cell + 2) * span)
+    # At x = 1: what the even and the odd powers above the first add to the value, and to the slope.
+    even, even_slope = blend(0.5, sub(r2, r1), 0.5, sub(r0, r1)), scale(0.5 * span, sub(v2, v0))
+    odd, odd_slope = blend(0.5, sub(r2, r0), -span, v1), blend(0.5 * span, sub(v2, v1), 0.5 * span, sub(v0, v1))
+    store(arc.quintic[0], r1)
+    store(arc.quintic[1], scale(span, v1))
+    store(arc.quintic[2], blend(2.0, even, -0.5, even_slope))
+    store(arc.quintic[3], blend(2.5, odd, -0.5, odd_slope))
+    store(arc.quintic[4], blend(-1.0, even, 0.5, even_slope))
+    store(arc.quintic[5], blend(-1.5, odd, 0.5, odd_slope))
 
 
 @inlined
@@ -47,9 +52,11 @@ def _place(model: Model, arcs: Table, block: Record, tide: int, time: float, ste
         arc.cell, arc.centre, arc.body = cell, block.body, body
         _fit(model, arc, span)
     for first in range(0, STAGES, WIDTH):
-        x = ((time - cell * span) + load(NODES, first) * step) * (0.5 / span)
-        tail = along(vector(arc.cubic[1]), x, along(vector(arc.cubic[2]), x, vector(arc.cubic[3])))
-        save_vectors(block.sky[tide], first, along(vector(arc.cubic[0]), x, tail))
+        x = ((time - (cell + 1) * span) + load(NODES, first) * step) * (1.0 / span)
+        position = along(vector(arc.quintic[4]), x, vector(arc.quintic[5]))
+        for power in range(3, -1, -1):
+            position = along(vector(arc.quintic[power]), x, position)
+        save_vectors(block.sky[tide], first, position)
 
 
 @inlined

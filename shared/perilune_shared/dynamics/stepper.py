@@ -62,7 +62,7 @@ def _evaluate(model: Model, ships: Table, block: Record, stage: int, time: float
         save_vectors(rates, first, gravity(model, block, stage, first, _form_position(block, stage, first, step)))
     if block.powered:
         _form_fuel(ships, block, stage, step)
-    in_air = block.draggy != 0 and find_air(body, block)
+    in_air = block.feels_air != 0 and find_air(body, block)
     if in_air or block.powered:
         for first in range(0, block.count, WIDTH):
             velocity = _form_velocity(block, stage, first, step)

@@ -6,7 +6,7 @@ from perilune_shared.dynamics.attitude import commanded_direction, ground_veloci
 from perilune_shared.dynamics.engine import is_powered, misaligned, true_exhaust_speed
 from perilune_shared.dynamics.motion import state_about
 from perilune_shared.dynamics.probe import Point, point_of, store_point
-from perilune_shared.dynamics.records import CRASH_SPEED, Attitude, Cause, Model, Record, Status, Table
+from perilune_shared.dynamics.records import CRASH_SPEED, Attitude, Cause, Model, Plan, Record, Status, Table
 from perilune_shared.jit import jitable, kernel
 from perilune_shared.orbits.tracker import Tracker, track
 from perilune_shared.orbits.vectors import ZERO, Vector, add, along, dot, norm, reject, scale, store, sub, unit, vector
@@ -83,7 +83,7 @@ def accept_step(model: Model, ship: Record) -> None:
     end = point_of(ship.next)
     ship.tracker.swept, ship.tracker.lap_time, ship.tracker.period = tracked_to(ship, end)
     store_point(ship.now, end)
-    ship.planned, ship.cause, ship.step = 0, ship.next_cause, ship.next_step
+    ship.planned, ship.cause, ship.step = Plan.NONE.value, ship.next_cause, ship.next_step
     if ship.cause == Cause.CONTACT:
         _meet_ground(ship, model.bodies[ship.body])
     elif ship.cause == Cause.LIFTOFF:
@@ -119,7 +119,7 @@ def obey(bodies: Table, ships: Table, slots: Table, commands: Table) -> None:
     for k in range(len(slots)):
         ship = ships[slots[k]]
         body, command, was_powered = bodies[ship.body], ship.command, is_powered(ship)
-        ship.planned, ship.cause = 0, Cause.NONE.value
+        ship.planned, ship.cause = Plan.NONE.value, Cause.NONE.value
         if ship.status == Status.CRASHED:
             command.wake_time = commands[k].wake_time
             continue

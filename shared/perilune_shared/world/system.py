@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from perilune_shared.dynamics.control import LONGEST_STEP
 from perilune_shared.dynamics.flight import Integrator
 from perilune_shared.dynamics.motion import body_state
 from perilune_shared.dynamics.records import BODY, Model, Table
@@ -55,12 +56,12 @@ def _links(centre: Body, other: Body) -> list[Body]:
 
 
 def _tide_span(centre: Body, other: Body) -> float:
-    """The longest power of two in which none of those orbits turns through more than 0.005 rad."""
+    """The longest power of two in which none of those orbits turns through more than 0.07 rad, even at periapsis."""
     fastest = max(
-        math.sqrt(2.0 * (body.mu + body.lineage[1].mu) / _distance_bounds(body)[0] ** 3)
+        math.sqrt((1.0 + body.eccentricity) * (body.mu + body.lineage[1].mu) / _distance_bounds(body)[0] ** 3)
         for body in _links(centre, other)
     )
-    return math.ldexp(1.0, math.floor(math.log2(0.005 / fastest)))
+    return min(math.ldexp(1.0, math.floor(math.log2(0.07 / fastest))), LONGEST_STEP)
 
 
 def _tide_reach(centre: Body, other: Body) -> float:
