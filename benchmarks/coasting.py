@@ -1,5 +1,6 @@
 """Perilune beside heyoka's batch mode: a fleet coasts for a day in low orbit under Earth, Luna and the Sun.
 
+Perilune's time is a whole `perilune.run`, from reading the scenario to the result.
 Both must end within 1 m of a reference, which is heyoka at the limit of double precision. heyoka gets every advantage:
 its loosest tolerance that passes, its best batch size, and Luna and the Sun as low polynomials in time.
 
@@ -9,20 +10,15 @@ its loosest tolerance that passes, its best batch size, and Luna and the Sun as 
 import math
 import sys
 import time
-from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 import heyoka
 import numpy as np
 
-from perilune_shared.dynamics.records import new_ships
-from perilune_shared.orbits.elements import elements_to_state
-from perilune_shared.world.ephemeris import open_ephemeris
-from perilune_shared.world.epoch import DAY, barycentric_time
-from perilune_shared.world.solar import solar_system
-from perilune_shared.world.system import System
+import perilune
 
-EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
+DAY = 86_400.0
 ALLOWED_MISS = 1.0
 LENGTH, DURATION = 7e6, 1e3  # heyoka's units, in which its tolerance weighs position and velocity alike
 UNITS = np.repeat([LENGTH, LENGTH / DURATION], 3)
@@ -33,25 +29,24 @@ class Outcome(NamedTuple):
     worst_miss: float
 
 
-def point_masses():
-    epoch = barycentric_time(EPOCH)
-    bodies = solar_system(epoch, with_j2=False, with_air=False)
-    return System(bodies, open_ephemeris(None, [segment for body in bodies for segment in body.segments], epoch))
+def scenario(count, duration):
+    """Nearly circular orbits from 300 to 800 km up, in every plane."""
+    orbit = {
+        "body": "Earth",
+        "semi_major_axis": {"min": "6671 km", "max": "7171 km"},
+        "eccentricity": {"min": 0, "max": 0.005},
+        "inclination": {"min": 0, "max": 180},
+        **{
+            angle: {"min": 0, "max": 360}
+            for angle in ("longitude_of_ascending_node", "argument_of_periapsis", "true_anomaly")
+        },
+    }
+    world = {"duration": duration, "forces": ["third_body"]}
+    return {"world": world, "fleets": [{"name": "probe", "count": count, "seed": 0, "orbit": orbit}]}
 
 
-def low_orbits(earth, count):
-    """States from 300 to 800 km up, nearly circular, in every plane."""
-    random = np.random.default_rng(0)
-    size, eccentricity = earth.radius + random.uniform(3e5, 8e5, count), random.uniform(0.0, 0.005, count)
-    inclination, angles = random.uniform(0.0, math.pi, count), random.uniform(0.0, math.tau, (3, count))
-    return np.hstack(elements_to_state(earth.mu, size, eccentricity, inclination, *angles))
-
-
-def fly_perilune(system, states):
-    ships = new_ships(len(states))
-    ships["body"] = system.body("Earth").index
-    ships["now"]["position"], ships["now"]["velocity"] = states[:, :3], states[:, 3:]
-    return system.integrator.survey(ships, np.arange(len(ships)), [DAY])[0]["position"]
+def states_of(result):
+    return np.array([(*ship.position, *ship.velocity) for ship in result.ships.values()])
 
 
 def equations(system, degree):
@@ -87,26 +82,32 @@ def heyoka_flier(system, tolerance, batch, degree=3):
     return fly
 
 
-def measure(fly, states, truth):
-    """The best of five runs, so that the first can warm up."""
+def timed(work):
+    """The least CPU time of five runs, so that the first can warm up, and what the work gave."""
     times = []
     for _ in range(5):
         start = time.process_time()
-        ends = fly(states)
+        product = work()
         times.append(time.process_time() - start)
-    return Outcome(min(times), float(np.linalg.norm(ends - truth, axis=1).max()))
+    return min(times), product
 
 
 def compare(count=4096):
     """Perilune's outcome and heyoka's."""
-    system, width = point_masses(), heyoka.recommended_simd_size()
-    states = low_orbits(system.body("Earth"), count)
+    system, width = perilune.load(scenario(1, DAY)).world.system, heyoka.recommended_simd_size()
+    states = states_of(perilune.run(scenario(count, 0)))
     truth = heyoka_flier(system, 1e-16, width, degree=6)(states)
+
+    def judge(seconds, ends):
+        return Outcome(seconds, float(np.linalg.norm(ends - truth, axis=1).max()))
+
     for tolerance in 10.0 ** -np.arange(8, 16):
-        theirs = min(measure(heyoka_flier(system, tolerance, batch), states, truth) for batch in (width, 2 * width))
+        fliers = (heyoka_flier(system, tolerance, batch) for batch in (width, 2 * width))
+        theirs = min(judge(*timed(partial(fly, states))) for fly in fliers)
         if theirs.worst_miss <= ALLOWED_MISS:
             break
-    ours = measure(lambda states: fly_perilune(system, states), states, truth)
+    seconds, result = timed(partial(perilune.run, scenario(count, DAY)))
+    ours = judge(seconds, states_of(result)[:, :3])
     if max(ours.worst_miss, theirs.worst_miss) > ALLOWED_MISS:
         raise RuntimeError(f"not within {ALLOWED_MISS} m: Perilune {ours}, heyoka {theirs}")
     return ours, theirs
@@ -114,8 +115,8 @@ def compare(count=4096):
 
 if __name__ == "__main__":
     ship_count = int(sys.argv[1]) if len(sys.argv) > 1 else 4096
-    perilune, peer = compare(ship_count)
-    for name, outcome in (("Perilune", perilune), ("heyoka", peer)):
+    own, peer = compare(ship_count)
+    for name, outcome in (("Perilune", own), ("heyoka", peer)):
         each = 1e6 * outcome.cpu_seconds / ship_count
         print(f"{name:9}{each:6.1f} µs per ship-day, within {outcome.worst_miss:.3f} m")
-    print(f"ratio    {perilune.cpu_seconds / peer.cpu_seconds:6.2f}")
+    print(f"ratio    {own.cpu_seconds / peer.cpu_seconds:6.2f}")
