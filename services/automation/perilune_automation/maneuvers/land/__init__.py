@@ -1,7 +1,8 @@
 """`land`: from an orbit or a fall to the ground, on a given spot or wherever is cheapest.
 
 `itinerary` plans the burns in orbit and `departure` flies them; `aiming` finds the powered descent that they lead to,
-and `descent` flies that, by `tracking`. Throughout, `calibration` measures the engine.
+and `descent` flies that, by `tracking`. Throughout, `calibration` measures the engine. `preflight` rehearses it all
+beforehand, and may send the ship round by `parking`.
 """
 
 import math
@@ -15,7 +16,8 @@ from perilune_automation.maneuvers.land.descent import braking, terminal, verdic
 from perilune_automation.maneuvers.land.itinerary import plan
 from perilune_automation.maneuvers.land.numeric.profile import time_of_gate
 from perilune_automation.maneuvers.land.order import Land, State
-from perilune_automation.maneuvers.land.refusal import require_ground, require_hover, require_safe
+from perilune_automation.maneuvers.land.parking import bound_for_parking, parking_phases
+from perilune_automation.maneuvers.land.preflight import best_route, refuse, require_ground, require_hover
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Status
 from perilune_shared.orbits.vectors import dot, norm
@@ -29,11 +31,16 @@ def _begin(order: Land, ship: Ship) -> Start[State]:
         require_hover(order, ship)
     site = order.site(ship.body)
     way = plan(ship, 1.0, site, order.max_wait, may_turn=True)
-    if not order.force:
-        require_safe(order, ship, way)
+    parks, predicted = order.parking_orbit, None
+    if parks is None or not order.force:
+        parks, rehearsal = best_route(order, ship)
+        if not (rehearsal.completed or order.force):
+            refuse(order, ship, way.delta_v, rehearsal)
+        predicted = rehearsal.delta_v if rehearsal.completed else None
     state = State(ship.body.name, Calibration(), way.turn, way.burn, way.entry, way.forecast.descent)
-    resolved = {"target_body": ship.body.name, "predicted_delta_v": way.delta_v}
-    return Start(state, "plane_change" if site else "deorbit", resolved)
+    phase = "plane_change" if site else "deorbit"
+    resolved = {"target_body": ship.body.name, "parking_orbit": parks, "predicted_delta_v": predicted}
+    return Start(bound_for_parking(state, ship), f"{phase}:coast", resolved) if parks else Start(state, phase, resolved)
 
 
 def _watched(fly: Flying) -> Flying:
@@ -89,6 +96,8 @@ LAND = Maneuver(
     State,
     _begin,
     {
+        **parking_phases("plane_change"),
+        **parking_phases("deorbit"),
         "plane_change": Phase(_watched(plane_change), _deadline, ("plane_change", "coast_to_deorbit"), _turn_status),
         "coast_to_deorbit": Phase(_watched(coast_to_deorbit), _deadline, ("deorbit",), _burn_status),
         "deorbit": Phase(_watched(deorbit), _deadline, ("deorbit", "braking"), _burn_status),

@@ -14,6 +14,8 @@ from perilune_automation.prediction import Trial, twin_of
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.path import ONLY
 from perilune_shared.dynamics.records import Cause, Status, Table
+from perilune_shared.orbits.anomaly import time_to_apsides
+from perilune_shared.orbits.elements import apsides
 from perilune_shared.orbits.vectors import ZERO, Vector, add, along, dot, norm, reject, vector
 
 _LEADS = (0.5, 0.43, 0.36)
@@ -61,7 +63,7 @@ def survey(ship: Ship, times: ArrayLike) -> Table:
 
 
 def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float) -> Appraisal:
-    """The best descent that starts by a given time. Ignitions are tried most closely just before that, or the impact."""
+    """The best descent that starts by a given time. Ignitions are tried closest just before that, or the impact."""
     vehicle, bodies = ship.vehicle, ship.world.system.model.bodies
     craft = Craft(ship.mass, gain * vehicle.thrust, vehicle.exhaust_speed, vehicle.drag_area, turn_rate(ship))
 
@@ -119,6 +121,25 @@ def miss(ship: Ship, site: Vector | None, entry: Entry) -> NDArray[np.float64]:
     point, rate = onto_chart(body.radius, site, *onto_ground_axes(body, there.time, there.position, there.velocity))
     aside = reject(along(point, entry.lead, rate), site)
     return np.array(aside) / entry.tolerance + too_high * np.array(site)
+
+
+def with_true_periapsis(ship: Ship, delta_v: Vector, periapsis: float) -> Vector:
+    """A conic's burn, lengthened or shortened until tides and J2 bring the real arc as low as it should go."""
+    body = ship.body
+    floor = max(body.clear_radius, periapsis) - body.radius
+    for _ in range(_MOST_NEWTON_STEPS):
+        after = kicked(ship, delta_v)
+        wait = time_to_apsides(body.mu, after.position, after.velocity)[0]
+        if after.altitude < 0.2 * body.radius or wait == math.inf:
+            break
+        there = Trial(after).fly(Command(wake_time=ship.time + wait, wake_altitude=floor))
+        error = apsides(body.mu, there.position, there.velocity)[0] - periapsis
+        if there.body is not body or abs(error) < 0.3 * abs(periapsis - body.radius):
+            break
+        level = reject(after.velocity, after.up)
+        low, higher = (apsides(body.mu, after.position, along(after.velocity, k, level))[0] for k in (0.0, 1e-4))
+        delta_v = along(delta_v, max(-0.5, min(-1e-4 * error / (higher - low), 0.5)), level)
+    return delta_v
 
 
 def correct(ship: Ship, site: Vector | None, entry: Entry, guess: Vector = ZERO) -> tuple[Vector, float]:

@@ -14,10 +14,16 @@ from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import inverse_semi_major_axis, orbit_normal
 from perilune_shared.orbits.vectors import ZERO, Vector, cross, dot, norm, rotate, scale, sub, unit
 
-MOST_TURNS, MOST_TRIMS = 3, 4
+_MOST_TURNS, _MOST_TRIMS = 3, 4
 _SHORTEST_BURN = 2.0
 """A small burn is throttled to last this long."""
 _TURN_PER_LOOK = 0.15
+
+
+def replanned(order: Land, state: State, ship: Ship, attempts: int) -> State:
+    """From the orbit that the ship has reached, after this many plane changes."""
+    way = plan(ship, state.engine.gain, order.site(ship.body), order.max_wait, may_turn=attempts < _MOST_TURNS)
+    return State(state.body, state.engine, way.turn, way.burn, way.entry, way.forecast.descent, attempts=attempts)
 
 
 def plane_change(order: Land, state: State, ship: Ship) -> tuple[State, Outcome]:
@@ -38,10 +44,7 @@ def plane_change(order: Land, state: State, ship: Ship) -> tuple[State, Outcome]
     side, speed = math.copysign(1.0, dot(ship.pointing, normal)), norm(cross(ship.up, ship.velocity))
     to_go = min(speed * _turn_ahead(side * _turn_to_go(turn, site, ship), state, ship), state.goal - ship.delta_v)
     if to_go < 1e-4 * turn.delta_v:
-        attempts = state.attempts + 1
-        way = plan(ship, engine.gain, site, order.max_wait, may_turn=attempts < MOST_TURNS)
-        state = State(state.body, engine, way.turn, way.burn, way.entry, way.forecast.descent, attempts=attempts)
-        return state, Goto("plane_change")
+        return replanned(order, state, ship, state.attempts + 1), Goto("plane_change")
     throttle = _throttle(turn.delta_v, state, ship)
     rate = throttle * engine.gain * ship.max_acceleration / speed
     angle = min(to_go / speed, _TURN_PER_LOOK, rate * (10.0 if engine.knows(ship.pointing) else 1.0))
@@ -113,7 +116,7 @@ def _trim(site: Vector | None, state: State, ship: Ship) -> Burn | None:
     """A quarter of the way down, where a burn has a hold on every part of the miss."""
     entry = state.entry
     assert entry is not None
-    if state.attempts >= MOST_TRIMS or ship.fuel <= 0.0:
+    if state.attempts >= _MOST_TRIMS or ship.fuel <= 0.0:
         return None
     error = norm(tuple(miss(ship, site, entry)))
     way_down = min(time_to_apsides(ship.body.mu, ship.position, ship.velocity)[0], entry.time - ship.time)

@@ -11,11 +11,13 @@ from perilune_automation.maneuvers.land.tracking import Fix, command_for, fix, n
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Attitude, Cause
 from perilune_shared.orbits.elements import apsides
-from perilune_shared.orbits.vectors import norm, rotate, scale, sub, unit
+from perilune_shared.orbits.vectors import dot, norm, reject, rotate, scale, sub, unit
 
 MOST_SINK, MOST_SLIP, MOST_MISS = 2.0, 0.5, 5.0
 """A touchdown's limits: m/s down, m/s across the ground, and metres from the spot."""
 _MOST_NEW_DESCENTS = 12
+_THROTTLED = 0.3
+"""The weight of an error along the thrust axis, which takes no turning to mend."""
 _EARLY = 1e-6
 
 
@@ -59,8 +61,9 @@ def _track(order: Land, state: State, ship: Ship, floor: float | None) -> tuple[
 
 def _is_lost(state: State, ship: Ship, now: Fix) -> bool:
     """Whether it has strayed too far to be brought back gently in the time that is left."""
-    patience, weight = 1.0 / turn_rate(ship), ship.body.mu / ship.body.radius**2
-    error = norm(now.offset) + patience * norm(now.drift)
+    axis, weight = unit(now.thrust), ship.body.mu / ship.body.radius**2
+    sideways = norm(reject(now.offset, axis)) + norm(reject(now.drift, axis)) / turn_rate(ship)
+    error = sideways + _THROTTLED * abs(dot(now.offset, axis))
     left = max(time_of_gate(state.descent) - ship.time, 0.0)
     return error > 0.6 * MOST_MISS + min(0.1 * ship.altitude, 0.01 * weight * left**2)
 
@@ -82,8 +85,8 @@ def verdict(order: Land, ship: Ship) -> Done:
     details = {"miss": miss, "vertical_speed": sink, "horizontal_speed": slip}
     details |= {"lat": math.degrees(latitude), "lon": math.degrees(longitude)}
     if sink > MOST_SINK or slip > MOST_SLIP:
-        reason = f"met the ground at {sink:.1f} m/s down and {slip:.1f} across; the limits are {MOST_SINK:g} and {MOST_SLIP:g}"
-        raise Abort("hard_landing", reason, **details)
+        reason = f"met the ground at {sink:.1f} m/s down and {slip:.1f} across"
+        raise Abort("hard_landing", f"{reason}; the limits are {MOST_SINK:g} and {MOST_SLIP:g}", **details)
     if miss > MOST_MISS:
         raise Abort("missed_site", f"landed {miss:,.0f} m from the spot; the limit is {MOST_MISS:g}", **details)
     return Done(details, phase="touchdown")

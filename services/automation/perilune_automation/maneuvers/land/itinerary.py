@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perilune_automation.command import Command
-from perilune_automation.maneuvers.land.aiming import Burn, Entry, correct, entry_of, find_descent, kicked, survey
+from perilune_automation.maneuvers.land.aiming import Burn, Entry, correct, entry_of, find_descent, kicked, survey, with_true_periapsis
 from perilune_automation.maneuvers.land.numeric.arcs import OPTION, Approach, aim_arcs, sample_times
 from perilune_automation.maneuvers.land.numeric.profile import time_of_gate
 from perilune_automation.maneuvers.land.numeric.search import Appraisal
@@ -17,7 +17,7 @@ from perilune_automation.ship import Ship, rows
 from perilune_shared.dynamics.records import Status, Table
 from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import apsides, eccentricity_vector, orbit_normal, orbital_period
-from perilune_shared.orbits.vectors import ZERO, Vector, angle_about, norm, rotate, sub, vector
+from perilune_shared.orbits.vectors import ZERO, Vector, angle_about, dot, norm, rotate, sub, vector
 
 Column = NDArray[np.float64]
 
@@ -142,11 +142,11 @@ class _Planner:
         return np.asarray(axial + np.cos(angles) * (site - axial) + np.sin(angles) * np.cross(pole, site))
 
     def _by_descent_orbit(self) -> Itinerary | None:
-        """An arc to anywhere shows how far past its periapsis the ship lands. Each arc to the site then shows better."""
+        """An arc to anywhere shows how far past its periapsis the ship lands. Each arc to the site shows better."""
         departure = self._to_anywhere()
         if departure is None:
             return None
-        approach, forecast = self._scout(departure)
+        departure, approach, forecast = self._scout(departure)
         for attempt in range(2 if self.site else 0):
             departure = self._to_site(approach, forecast.delta_v, self.path)
             if departure and not attempt and self.in_orbit and departure.sideways > self._slack(forecast.delta_v):
@@ -155,10 +155,11 @@ class _Planner:
             if departure is None:
                 return None
             assumed = approach
-            approach, forecast = self._scout(departure)
+            departure, approach, forecast = self._scout(departure)
             if abs(approach.overshoot - assumed.overshoot) < 0.005:
                 break
-        entry = entry_of(forecast.descent, self.plunging)
+        is_deep = dot(forecast.descent.point, forecast.descent.site) < 0.7 * departure.ship.altitude
+        entry = entry_of(forecast.descent, self.plunging and is_deep)
         if self.site and not departure.turn:
             return self._aimed(departure.ship, departure.delta_v, entry)
         return Itinerary(departure.turn, Burn(departure.ship.time, departure.delta_v), entry, forecast)
@@ -169,7 +170,8 @@ class _Planner:
         forecast = find_descent(after, self.gain, self.site, latest_ignition(after, entry))
         return Itinerary(None, Burn(there.time, delta_v), entry, forecast)
 
-    def _scout(self, departure: _Departure) -> tuple[Approach, Appraisal]:
+    def _scout(self, departure: _Departure) -> tuple[_Departure, Approach, Appraisal]:
+        departure = departure._replace(delta_v=with_true_periapsis(departure.ship, departure.delta_v, self.periapsis))
         ship, body = kicked(departure.ship, departure.delta_v), self.body
         low = ship.time + min(time_to_apsides(body.mu, ship.position, ship.velocity)[0], 10.0 * self.horizon)
         radian = math.sqrt(body.radius**3 / body.mu)
@@ -178,11 +180,11 @@ class _Planner:
         spot = rotate(forecast.descent.site, body.pole, body.spin * landing)
         towards_periapsis = eccentricity_vector(body.mu, ship.position, ship.velocity)
         overshoot = angle_about(orbit_normal(ship.position, ship.velocity), towards_periapsis, spot)
-        return Approach(self.periapsis, overshoot, landing - low), forecast
+        return departure, Approach(self.periapsis, overshoot, landing - low), forecast
 
     def _slack(self, needed: float) -> float:
-        left = self.ship.delta_v_left
-        return max(min(_IMPATIENCE * left, 0.1 * (left - needed)), 1e-3 * needed)
+        left, orbital_speed = self.ship.delta_v_left, math.sqrt(self.body.mu / self.body.radius)
+        return max(min(_IMPATIENCE * left, 0.1 * (left - needed), 0.2 * orbital_speed), 1e-3 * needed)
 
     def _costs(self, path: Table, velocities: Column, periapsis_speeds: Column) -> Column:
         """Of going onto these arcs and braking at their ends; infinite where there is no time or room for the burn."""
@@ -224,7 +226,9 @@ class _Planner:
         assert self.site is not None
         options = np.full(len(path), math.nan, OPTION)
         aim_arcs(self.ship.world.system.model.bodies, self.body.index, approach, self.site, path, in_plane, options)
-        return options, self._costs(path, options["velocity"], options["periapsis_speed"])
+        costs = self._costs(path, options["velocity"], options["periapsis_speed"])
+        coasts = options["landing"] - path["time"] - max(approach.delay, 0.0) * 2.0
+        return options, np.where(coasts > 4.0 * notice(self.ship), costs, math.inf)
 
     def _to_site(self, approach: Approach, descent: float, path: Table) -> _Departure | None:
         """With one burn, or with a plane change first: the cheapest burn of the first pass that is cheap enough."""

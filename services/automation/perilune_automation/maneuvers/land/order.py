@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from perilune_automation.maneuver import Order, Span
 from perilune_automation.maneuvers.land.aiming import Burn, Entry
@@ -11,6 +11,7 @@ from perilune_automation.maneuvers.land.calibration import Calibration
 from perilune_automation.maneuvers.land.itinerary import Turn
 from perilune_automation.maneuvers.land.numeric.profile import Descent
 from perilune_automation.maneuvers.land.tracking import Cycle
+from perilune_automation.maneuvers.reshaping.phases import Reshaping
 from perilune_shared.orbits.vectors import Vector, unit
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.quantities import Angle
@@ -23,6 +24,8 @@ class Land(Order):
     target_lon: Annotated[Angle, Field(ge=-360, le=360)] | None = None
     max_wait: Span = 86_400.0
     """How long it may stay in orbit for the body's spin to bring the site nearer to its track."""
+    parking_orbit: StrictBool | None = None
+    """Whether to circularize at the body's safe orbit altitude first. Left out: if that is cheaper."""
 
     @model_validator(mode="after")
     def _is_a_spot(self) -> Self:
@@ -50,3 +53,5 @@ class State(NamedTuple):
     attempts: int = 0
     """The plane changes, trims or new descents that this phase has taken."""
     cycle: Cycle | None = None
+    parking: Reshaping | None = None
+    """The burns to a parking orbit, from which all of the above is planned afresh."""

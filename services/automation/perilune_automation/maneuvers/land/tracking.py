@@ -36,6 +36,8 @@ _RIPPLE = 0.5
 """In m/s: how far a pulsed engine lets the sink rate stray, close to the ground."""
 _BRISKEST = 0.6
 """The share of an error that one cycle takes out."""
+_THROTTLE_RATE = 1.0
+"""Per second: how fast errors along the thrust axis die away."""
 
 
 class Cycle(NamedTuple):
@@ -76,11 +78,11 @@ def next_cycle(ship: Ship, descent: Descent, engine: Calibration, now: Fix) -> C
     length, last = _length(ship, descent, engine, now)
     mean = fix(ship, descent, ship.time + 0.5 * length).thrust
     mean = along(scale(2.0 / 3.0, mean), 1.0 / 6.0, add(now.thrust, last))
-    q = min(-math.expm1(-2.0 * turn_rate(ship) * length), _BRISKEST)
+    p, q = (min(-math.expm1(-rate * length), _BRISKEST) for rate in (_THROTTLE_RATE, 2.0 * turn_rate(ship)))
     offset, drift = scale(length**-2, now.offset), scale(1.0 / length, now.drift)
 
     axis = engine.thrust_axis(ship.pointing)
-    push = -dot(blend(q * q, offset, q * (2.0 - 0.5 * q), drift), axis)
+    push = -dot(blend(p * p, offset, p * (2.0 - 0.5 * p), drift), axis)
     askew = scale(-1.0, reject(now.thrust, axis))
     sway = blend(1.0 - q * (3.0 - 1.5 * q + q * q / 3.0), askew, -q * q, blend(q, offset, 3.0 - q, drift))
     sway = reject(sway, axis)

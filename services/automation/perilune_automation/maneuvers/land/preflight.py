@@ -1,17 +1,21 @@
-"""Says no, with the figures, to a landing that can't be done."""
+"""Before any fuel is spent: rehearses a landing, picks its route, and says no with the figures if it can't be done."""
 
 import math
+from typing import NoReturn
 
 from perilune_automation.maneuver import Abort, require_delta_v, require_engine
-from perilune_automation.maneuvers.land.itinerary import Itinerary
 from perilune_automation.maneuvers.land.order import Land
-from perilune_automation.prediction import rehearse
+from perilune_automation.maneuvers.land.parking import parking_radius
+from perilune_automation.prediction import Rehearsal, rehearse
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Status
+from perilune_shared.orbits.elements import apsides
 from perilune_shared.orbits.vectors import cross, norm
 
-_FORECAST_ERROR = 0.15
-"""A landing whose forecast is within this share of the Δv on board is rehearsed in full."""
+_HIGH = 1.5
+"""An apoapsis, in radii of the parking orbit."""
+_WORTH_PARKING = 0.97
+"""The share of the direct route's Δv below which the slower one is taken."""
 
 
 def require_ground(order: Land, ship: Ship) -> None:
@@ -32,24 +36,29 @@ def require_hover(order: Land, ship: Ship) -> None:
         raise _too_weak(ship, ratio, f"is at most {ratio:.2f} of its weight on {ship.body.name}, with empty tanks")
 
 
-def require_safe(order: Land, ship: Ship, way: Itinerary) -> None:
-    """A forecast with room to spare is trusted. Any other landing is flown first on a copy of the ship."""
-    safe, left = not way.forecast.strain, ship.delta_v_left
-    if safe and way.delta_v * (1.0 + _FORECAST_ERROR) < left:
-        return
-    if safe and way.delta_v * (1.0 - _FORECAST_ERROR) > left:
-        require_delta_v(order, ship, way.delta_v)
-    rehearsal = rehearse(order, ship)
-    if rehearsal.completed:
-        return
-    end = rehearsal.ship
+def best_route(order: Land, ship: Ship) -> tuple[bool, Rehearsal]:
+    """Whether to go by a parking orbit, and how that ends. It is tried from high up, and when nothing else works."""
+    parks = bool(order.parking_orbit)
+    first = rehearse(order, ship, parking_orbit=parks)
+    is_high = apsides(ship.body.mu, ship.position, ship.velocity)[1] > _HIGH * parking_radius(ship.body)
+    if order.parking_orbit is None and (is_high or not first.completed):
+        parked = rehearse(order, ship, parking_orbit=True)
+        if parked.completed and (not first.completed or parked.delta_v < _WORTH_PARKING * first.delta_v):
+            return True, parked
+    return parks, first
+
+
+def refuse(order: Land, ship: Ship, forecast: float, rehearsal: Rehearsal) -> NoReturn:
+    """Name what a failed rehearsal lacked. `forecast` is the Δv that the planner expected it to take."""
+    end, left = rehearsal.ship, ship.delta_v_left
     ratio = _thrust_to_weight(order, ship, end.mass)
     if ratio < 1.02:
         raise _too_weak(ship, ratio, f"would be {ratio:.2f} of its weight at touchdown on {ship.body.name}")
     if end.fuel <= 0.0:
-        require_delta_v(order, ship, way.delta_v if way.delta_v > left else left + max(end.contact_speed[0], 1.0))
-    reason = f"no safe descent from {ship.altitude:,.0f} m at {norm(ship.surface_velocity):,.0f} m/s: in a rehearsal, "
-    raise Abort("no_safe_descent", reason + f"it ended: {rehearsal.record['reason']}", thrust_to_weight=ratio)
+        require_delta_v(order, ship, forecast if forecast > left else left + max(math.hypot(*end.contact_speed), 1.0))
+    start = f"{ship.altitude:,.0f} m at {norm(ship.surface_velocity):,.0f} m/s"
+    reason = f"no safe descent from {start}; in rehearsal: {rehearsal.record['reason']}"
+    raise Abort("no_safe_descent", reason, thrust_to_weight=ratio)
 
 
 def _thrust_to_weight(order: Land, ship: Ship, mass: float) -> float:
