@@ -123,16 +123,25 @@ def miss(ship: Ship, site: Vector | None, entry: Entry) -> NDArray[np.float64]:
     return np.array(aside) / entry.tolerance + too_high * np.array(site)
 
 
+def is_high(ship: Ship) -> bool:
+    """Whether tides may pull the arc that it is on well away from a conic."""
+    return apsides(ship.body.mu, ship.position, ship.velocity)[1] > 1.2 * ship.body.radius
+
+
+def lowest_pass(ship: Ship, floor: float) -> Ship:
+    """At its next periapsis, or at this altitude if it gets that low. A ship that is leaving has passed it."""
+    wait = time_to_apsides(ship.body.mu, ship.position, ship.velocity)[0]
+    if wait == math.inf:
+        return ship
+    return Trial(ship).fly(Command(wake_time=ship.time + 1.5 * wait, wake_altitude=floor, wake_anomaly=0.0))
+
+
 def with_true_periapsis(ship: Ship, delta_v: Vector, periapsis: float) -> Vector:
     """A conic's burn, lengthened or shortened until tides and J2 bring the real arc as low as it should go."""
     body = ship.body
-    floor = max(body.clear_radius, periapsis) - body.radius
     for _ in range(_MOST_NEWTON_STEPS):
         after = kicked(ship, delta_v)
-        wait = time_to_apsides(body.mu, after.position, after.velocity)[0]
-        if after.altitude < 0.2 * body.radius or wait == math.inf:
-            break
-        there = Trial(after).fly(Command(wake_time=ship.time + wait, wake_altitude=floor))
+        there = lowest_pass(after, body.clear_radius - body.radius)
         error = apsides(body.mu, there.position, there.velocity)[0] - periapsis
         if there.body is not body or abs(error) < 0.3 * abs(periapsis - body.radius):
             break

@@ -8,13 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perilune_automation.command import Command
-from perilune_automation.maneuvers.land.aiming import Burn, Entry, correct, entry_of, find_descent, kicked, survey, with_true_periapsis
+from perilune_automation.maneuvers.land.aiming import (
+    Burn,
+    Entry,
+    correct,
+    entry_of,
+    find_descent,
+    is_high,
+    kicked,
+    lowest_pass,
+    survey,
+    with_true_periapsis,
+)
 from perilune_automation.maneuvers.land.numeric.arcs import OPTION, Approach, aim_arcs, sample_times
 from perilune_automation.maneuvers.land.numeric.profile import time_of_gate
 from perilune_automation.maneuvers.land.numeric.search import Appraisal
 from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship, rows
-from perilune_shared.dynamics.records import Status, Table
+from perilune_shared.dynamics.records import Cause, Status, Table
 from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import apsides, eccentricity_vector, orbit_normal, orbital_period
 from perilune_shared.orbits.vectors import ZERO, Vector, angle_about, dot, norm, rotate, sub, vector
@@ -124,8 +135,8 @@ class _Planner:
         path = survey(ship, times)
         return path, 0 < len(path) == len(times)
 
-    def _at(self, sample: int, path: Table | None = None) -> Ship:
-        return Ship(self.ship.dossier, next(rows((self.path if path is None else path)[sample : sample + 1])))
+    def _at(self, sample: int) -> Ship:
+        return Ship(self.ship.dossier, next(rows(self.path[sample : sample + 1])))
 
     def _last_chance(self) -> float:
         """When a descent from the present arc must have begun: by its impact, or else by its lowest pass."""
@@ -147,17 +158,17 @@ class _Planner:
         if departure is None:
             return None
         departure, approach, forecast = self._scout(departure)
-        for attempt in range(2 if self.site else 0):
-            departure = self._to_site(approach, forecast.delta_v, self.path)
-            if departure and not attempt and self.in_orbit and departure.sideways > self._slack(forecast.delta_v):
-                self.path = self._path(self.horizon + self.max_wait * bool(self.body.spin))[0]
-                departure = self._to_site(approach, forecast.delta_v, self.path)
+        if self.site:
+            assumed, departure = approach, self._to_site(approach, forecast.delta_v)
+            if self.in_orbit and self.body.spin and (not departure or departure.sideways > self._slack(forecast.delta_v)):
+                self.path = self._path(self.horizon + self.max_wait)[0]
+                departure = self._to_site(approach, forecast.delta_v)
             if departure is None:
                 return None
-            assumed = approach
             departure, approach, forecast = self._scout(departure)
-            if abs(approach.overshoot - assumed.overshoot) < 0.005:
-                break
+            if abs(approach.overshoot - assumed.overshoot) > 0.005:
+                self.path = self.path[np.abs(self.path["time"] - departure.ship.time) < 0.5 * self.horizon]
+                departure, _, forecast = self._scout(self._to_site(approach, forecast.delta_v) or departure)
         is_deep = dot(forecast.descent.point, forecast.descent.site) < 0.7 * departure.ship.altitude
         entry = entry_of(forecast.descent, self.plunging and is_deep)
         if self.site and not departure.turn:
@@ -171,9 +182,13 @@ class _Planner:
         return Itinerary(None, Burn(there.time, delta_v), entry, forecast)
 
     def _scout(self, departure: _Departure) -> tuple[_Departure, Approach, Appraisal]:
-        departure = departure._replace(delta_v=with_true_periapsis(departure.ship, departure.delta_v, self.periapsis))
         ship, body = kicked(departure.ship, departure.delta_v), self.body
-        low = ship.time + min(time_to_apsides(body.mu, ship.position, ship.velocity)[0], 10.0 * self.horizon)
+        if is_high(ship):
+            departure = departure._replace(delta_v=with_true_periapsis(departure.ship, departure.delta_v, self.periapsis))
+            ship = kicked(departure.ship, departure.delta_v)
+        near = lowest_pass(ship, 0.1 * body.radius) if is_high(ship) else ship
+        wait = time_to_apsides(body.mu, near.position, near.velocity)[0] if near.cause != Cause.ANOMALY else 0.0
+        low = near.time + min(wait, 10.0 * self.horizon)
         radian = math.sqrt(body.radius**3 / body.mu)
         forecast = find_descent(ship, self.gain, None, low + (100.0 if self.plunging else 0.3) * radian)
         landing = time_of_gate(forecast.descent)
@@ -230,8 +245,9 @@ class _Planner:
         coasts = options["landing"] - path["time"] - max(approach.delay, 0.0) * 2.0
         return options, np.where(coasts > 4.0 * notice(self.ship), costs, math.inf)
 
-    def _to_site(self, approach: Approach, descent: float, path: Table) -> _Departure | None:
+    def _to_site(self, approach: Approach, descent: float) -> _Departure | None:
         """With one burn, or with a plane change first: the cheapest burn of the first pass that is cheap enough."""
+        path = self.path
         options, costs = self._options(approach, path, False)
         level, level_costs = self._options(approach, path, True)
         turn_times = turns = np.zeros(len(path))
@@ -245,7 +261,7 @@ class _Planner:
             return None
         same_pass = np.abs(options["landing"] - options["landing"][first]) < 0.3 * self.horizon / _PASSES
         sample = int(np.where(same_pass, costs, math.inf).argmin())
-        there, option = self._at(sample, path), options[sample]
+        there, option = self._at(sample), options[sample]
         turn = (
             Turn(float(turn_times[sample]), float(turns[sample]), float(option["landing"])) if turns[sample] else None
         )

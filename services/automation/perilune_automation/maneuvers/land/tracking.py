@@ -36,8 +36,8 @@ _RIPPLE = 0.5
 """In m/s: how far a pulsed engine lets the sink rate stray, close to the ground."""
 _BRISKEST = 0.6
 """The share of an error that one cycle takes out."""
-_THROTTLE_RATE = 1.0
-"""Per second: how fast errors along the thrust axis die away."""
+_THROTTLE_RATE, _SWAY_RATE = 1.0, 0.2
+"""Per second: how fast errors along the thrust axis die away, and small ones across it."""
 
 
 class Cycle(NamedTuple):
@@ -78,10 +78,10 @@ def next_cycle(ship: Ship, descent: Descent, engine: Calibration, now: Fix) -> C
     length, last = _length(ship, descent, engine, now)
     mean = fix(ship, descent, ship.time + 0.5 * length).thrust
     mean = along(scale(2.0 / 3.0, mean), 1.0 / 6.0, add(now.thrust, last))
-    p, q = (min(-math.expm1(-rate * length), _BRISKEST) for rate in (_THROTTLE_RATE, 2.0 * turn_rate(ship)))
+    axis = engine.thrust_axis(ship.pointing)
+    p, q = (min(-math.expm1(-rate * length), _BRISKEST) for rate in (_THROTTLE_RATE, _sway_rate(ship, now, axis)))
     offset, drift = scale(length**-2, now.offset), scale(1.0 / length, now.drift)
 
-    axis = engine.thrust_axis(ship.pointing)
     push = -dot(blend(p * p, offset, p * (2.0 - 0.5 * p), drift), axis)
     askew = scale(-1.0, reject(now.thrust, axis))
     sway = blend(1.0 - q * (3.0 - 1.5 * q + q * q / 3.0), askew, -q * q, blend(q, offset, 3.0 - q, drift))
@@ -96,6 +96,14 @@ def next_cycle(ship: Ship, descent: Descent, engine: Calibration, now: Fix) -> C
     if not 0.0 < throttle < least:
         return cycle
     return cycle._replace(pulse=(ship.time + 0.5 * length * (1.0 - throttle / least), ship.delta_v + wanted * length))
+
+
+def _sway_rate(ship: Ship, now: Fix, axis: Vector) -> float:
+    """How fast errors across the axis are to die away: small ones faster, since they ask for little turning."""
+    jerk = 0.3 * turn_rate(ship) * norm(now.thrust)
+    offset, drift, askew = (norm(reject(error, axis)) + 1e-12 for error in now)
+    within_reach = min(math.cbrt(jerk / offset), math.sqrt(jerk / (3.0 * drift)), jerk / (3.0 * askew))
+    return max(2.0 * turn_rate(ship), min(within_reach, _SWAY_RATE))
 
 
 def _length(ship: Ship, descent: Descent, engine: Calibration, now: Fix) -> tuple[float, Vector]:

@@ -26,7 +26,7 @@ from perilune_shared.orbits.vectors import (
 OPTION = np.dtype([("velocity", "f8", 3), ("periapsis_speed", "f8"), ("landing", "f8"), ("sweep", "f8")], align=True)
 """An arc from one point of an orbit: its velocity there, and the time and the angle ahead at which the ship lands."""
 
-_STRIDE = 0.1
+_STRIDE = 0.15
 """Between the points of an orbit that are tried: about this many radians."""
 _SWEEPS = 36
 _LEAST_SINE = 0.22
@@ -86,6 +86,9 @@ def _aim(body: Record, approach: Approach, site: Vector, snapshot: Record, in_pl
     step, before, least = math.tau / _SWEEPS, math.nan, math.inf
     for rung in range(1, _SWEEPS):
         landing = snapshot.time + _conic(body.mu, radius, approach.periapsis, rung * step)[3] + approach.delay
+        if math.isnan(landing):
+            before = math.nan
+            continue
         spot = rotate(site, vector(body.pole), body.spin * landing)
         excess = rung * step + approach.overshoot - _heading(up, normal, spot, in_plane)[1]
         excess = (excess + math.pi) % math.tau - math.pi

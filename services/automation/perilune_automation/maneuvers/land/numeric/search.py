@@ -108,7 +108,7 @@ def _best_span(body: Record, craft: Craft, start: _Ignition, site: Vector, lead:
 def _ignition(body: Record, craft: Craft, snapshot: Record, now: float, pointing: Vector) -> _Ignition:
     time = snapshot.time
     position, velocity = onto_ground_axes(body, time, vector(snapshot.position), vector(snapshot.velocity))
-    swing = 0.2 + 0.7 * craft.turn_rate * (time - now)
+    swing = min(0.2, 2.0 * craft.turn_rate) + 0.7 * craft.turn_rate * (time - now)
     return _Ignition(time, position, velocity, rotate(pointing, vector(body.pole), -body.spin * time), swing)
 
 
