@@ -62,8 +62,12 @@ def survey(ship: Ship, times: ArrayLike) -> Table:
     return np.ascontiguousarray(path[path["cause"] == Cause.NONE])
 
 
-def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float) -> Appraisal:
-    """The best descent that starts by a given time. Ignitions are tried closest just before that, or the impact."""
+def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float, entry: Entry | None = None) -> Appraisal:
+    """The best descent that starts by a given time.
+
+    Ignitions are tried on a ladder whose rungs close up towards that time, or the impact, and then finely about the
+    best rung. A weak engine's window can fall between rungs, so they are also tried about an `entry` that is expected.
+    """
     vehicle, bodies = ship.vehicle, ship.world.system.model.bodies
     craft = Craft(ship.mass, gain * vehicle.thrust, vehicle.exhaust_speed, vehicle.drag_area, turn_rate(ship))
 
@@ -73,13 +77,16 @@ def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float) ->
     span = Trial(ship).fly(Command(wake_time=latest)).time - ship.time if latest > ship.time else 0.0
     rungs = math.ceil(math.log(max(span / _LADDER_FOOT, 1.0), _LADDER_RATIO))
     times = ship.time + span * (1.0 - _LADDER_RATIO ** -np.arange(rungs + 1.0))
-    arc, found = survey(ship, times), []
+    if entry and not entry.plunging:
+        nearby = entry.time + entry.lead * np.linspace(-0.2, 0.2, _FINE_RUNGS)
+        times = np.union1d(times, nearby[(ship.time < nearby) & (nearby < times[-1])])
+    arc, found = survey(ship, times), {}
     for lead in (0.0,) if site else _LEADS:
-        coarse = best(arc, lead)
-        found.append((coarse.price, lead, coarse))
-        if not coarse.strain and craft.thrust > 1.5 * craft.mass * ship.body.mu / ship.body.radius**2:
+        found[lead] = best(arc, lead)
+        if not found[lead].strain and craft.thrust > 1.5 * craft.mass * ship.body.mu / ship.body.radius**2:
             break
-    _, lead, result = min(found)
+    lead = min(found, key=lambda lead: found[lead].price)
+    result = found[lead]
     for _ in range(2):
         rung = int(np.abs(times - result.descent.ignition).argmin())
         times = np.unique(np.linspace(times[max(rung - 1, 0)], times[min(rung + 1, len(times) - 1)], _FINE_RUNGS))
@@ -87,6 +94,12 @@ def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float) ->
         if not site and not result.strain:
             break
     return result
+
+
+def descent_through(entry: Entry, ship: Ship, gain: float, site: Vector | None) -> Appraisal:
+    """For a ship that is bound for this entry. It starts before the ship is over the site, or on the ground."""
+    leeway = 3.0 * abs(entry.time - ship.time) + 600.0 if entry.plunging else entry.lead
+    return find_descent(ship, gain, site, entry.time + leeway, entry)
 
 
 def entry_of(descent: Descent, plunging: bool) -> Entry:

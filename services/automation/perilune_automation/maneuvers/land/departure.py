@@ -4,8 +4,8 @@ import math
 
 from perilune_automation.command import Command
 from perilune_automation.maneuver import Goto, Outcome
-from perilune_automation.maneuvers.land.aiming import Burn, correct, find_descent, miss
-from perilune_automation.maneuvers.land.itinerary import Turn, latest_ignition, notice, plan
+from perilune_automation.maneuvers.land.aiming import Burn, correct, descent_through, miss
+from perilune_automation.maneuvers.land.itinerary import Turn, notice, plan
 from perilune_automation.maneuvers.land.order import Land, State
 from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship
@@ -108,7 +108,7 @@ def deorbit(order: Land, state: State, ship: Ship) -> tuple[State, Outcome]:
     site = order.site(ship.body)
     if trim := _trim(site, state, ship):
         return state._replace(burn=trim, goal=None, attempts=state.attempts + 1), Goto("deorbit")
-    descent = find_descent(ship, state.engine.gain, site, latest_ignition(ship, state.entry)).descent
+    descent = descent_through(state.entry, ship, state.engine.gain, site).descent
     return state._replace(burn=None, descent=descent, attempts=0, goal=None), Goto("braking")
 
 

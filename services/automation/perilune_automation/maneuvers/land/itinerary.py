@@ -12,6 +12,7 @@ from perilune_automation.maneuvers.land.aiming import (
     Burn,
     Entry,
     correct,
+    descent_through,
     entry_of,
     find_descent,
     is_high,
@@ -160,7 +161,11 @@ class _Planner:
         departure, approach, forecast = self._scout(departure)
         if self.site:
             assumed, departure = approach, self._to_site(approach, forecast.delta_v)
-            if self.in_orbit and self.body.spin and (not departure or departure.sideways > self._slack(forecast.delta_v)):
+            if (
+                self.in_orbit
+                and self.body.spin
+                and (not departure or departure.sideways > self._slack(forecast.delta_v))
+            ):
                 self.path = self._path(self.horizon + self.max_wait)[0]
                 departure = self._to_site(approach, forecast.delta_v)
             if departure is None:
@@ -177,14 +182,15 @@ class _Planner:
 
     def _aimed(self, there: Ship, guess: Vector, entry: Entry) -> Itinerary:
         delta_v, _ = correct(there, self.site, entry, guess)
-        after = kicked(there, delta_v)
-        forecast = find_descent(after, self.gain, self.site, latest_ignition(after, entry))
+        forecast = descent_through(entry, kicked(there, delta_v), self.gain, self.site)
         return Itinerary(None, Burn(there.time, delta_v), entry, forecast)
 
     def _scout(self, departure: _Departure) -> tuple[_Departure, Approach, Appraisal]:
         ship, body = kicked(departure.ship, departure.delta_v), self.body
         if is_high(ship):
-            departure = departure._replace(delta_v=with_true_periapsis(departure.ship, departure.delta_v, self.periapsis))
+            departure = departure._replace(
+                delta_v=with_true_periapsis(departure.ship, departure.delta_v, self.periapsis)
+            )
             ship = kicked(departure.ship, departure.delta_v)
         near = lowest_pass(ship, 0.1 * body.radius) if is_high(ship) else ship
         wait = time_to_apsides(body.mu, near.position, near.velocity)[0] if near.cause != Cause.ANOMALY else 0.0
@@ -290,8 +296,3 @@ class _Planner:
             )
             times, costs = np.where(better, time, times), np.where(better, cost, costs)
         return times, costs
-
-
-def latest_ignition(ship: Ship, entry: Entry) -> float:
-    """For a ship that is bound for this entry: when it would be over the site, or long since on the ground."""
-    return entry.time + (3.0 * abs(entry.time - ship.time) + 600.0 if entry.plunging else entry.lead)

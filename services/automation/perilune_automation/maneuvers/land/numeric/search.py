@@ -22,7 +22,7 @@ _HEADROOM = 0.06
 """The share of the thrust that is kept for corrections, unless the engine has less than that to spare."""
 _GLIDE_SLOPE = 0.01
 _BRAKING_SAMPLES, _FLARE_SAMPLES = 10, 4
-_SPANS, _REFINEMENTS = 9, 5
+_SPANS, _REFINEMENTS = 9, 7
 _STRAIN_PRICE = 30.0
 
 
