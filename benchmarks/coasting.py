@@ -4,7 +4,7 @@ Perilune's time is a whole `perilune.run`, from reading the scenario to the resu
 Both must end within 1 m of a reference, which is heyoka at the limit of double precision. heyoka gets every advantage:
 its loosest tolerance that passes, its best batch size, and Luna and the Sun as low polynomials in time.
 
-    python benchmarks/coasting.py [ships]
+    python -m benchmarks.coasting [ships]
 """
 
 import math
@@ -92,8 +92,8 @@ def timed(work):
     return min(times), product
 
 
-def compare(count=4096):
-    """Perilune's outcome and heyoka's."""
+def measure(count=4096):
+    """Perilune's outcome and heyoka's. Raises unless both are within the allowed miss."""
     system, width = perilune.load(scenario(1, DAY)).world.system, heyoka.recommended_simd_size()
     states = states_of(perilune.run(scenario(count, 0)))
     truth = heyoka_flier(system, 1e-16, width, degree=6)(states)
@@ -115,7 +115,7 @@ def compare(count=4096):
 
 if __name__ == "__main__":
     ship_count = int(sys.argv[1]) if len(sys.argv) > 1 else 4096
-    own, peer = compare(ship_count)
+    own, peer = measure(ship_count)
     for name, outcome in (("Perilune", own), ("heyoka", peer)):
         each = 1e6 * outcome.cpu_seconds / ship_count
         print(f"{name:9}{each:6.1f} µs per ship-day, within {outcome.worst_miss:.3f} m")
