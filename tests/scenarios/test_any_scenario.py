@@ -23,6 +23,7 @@ ROCKS = {
 }
 GIANTS = {"Jupiter": 69_911e3, "Sun": 695_700e3}
 HEADINGS = ["prograde", "retrograde", "normal", "antinormal", "radial", "antiradial"]
+FLYING = ["burn", "steer", "circularize", "change_orbit", "land", "rendezvous", "transfer"]
 STRATEGIES = ["hohmann", "fast", "express", "parabolic", "lambert", "brachistochrone"]
 
 
@@ -96,10 +97,11 @@ class Author(random.Random):
         )
         kind = self.choice(["custom", "custom", "fast_frigate", "cargo_hauler"])
         fuel = {"fuel": 0} if self.random() < 0.05 else {}
-        orders = [self.order() for _ in range(self.randint(1, 3))]
-        return {"name": name, "class": kind, "orders": orders, **self.choice(starts), **quirks, **fuel}
+        start = self.choice(starts)
+        orders = [self.order(["ascend"] if "landed" in start else FLYING), *(self.order() for _ in range(2))]
+        return {"name": name, "class": kind, "orders": orders, **start, **quirks, **fuel}
 
-    def order(self):
+    def order(self, kinds=None):
         at = self.choice([{"time": self.span(1, 1e4)}, {"true_anomaly": self.angle(0, 360)}])
         keys = {
             "burn": {
@@ -118,7 +120,7 @@ class Author(random.Random):
             "dock": {"target": "port"},
             "undock": {},
         }
-        kind = self.choice(list(keys))
+        kind = self.choice(kinds or list(keys))
         return {"type": kind, **keys[kind], "force": self.random() < 0.2}
 
 

@@ -53,7 +53,8 @@ class Command(NamedTuple):
 
     def check(self) -> None:
         """Raise unless physics could obey it."""
-        vectors = (self.direction, self.turn, self.translation, self.impulse, self.wake_bearing or ZERO)
+        bearing = ZERO if self.wake_bearing is None else self.wake_bearing
+        vectors = (self.direction, self.turn, self.translation, self.impulse, bearing)
         total = self.throttle + (self.wake_delta_v or 0.0) + sum(filter(None, self._conditions))
         for x, y, z in vectors:
             total += x * x + y * y + z * z
@@ -74,7 +75,7 @@ class Command(NamedTuple):
             *self.translation,
             *self.impulse,
             *[math.nan if condition is None else condition for condition in self._conditions],
-            *(self.wake_bearing or _NO_BEARING),
+            *(_NO_BEARING if self.wake_bearing is None else self.wake_bearing),
             math.nan if self.wake_delta_v is None else self.wake_delta_v,
         )
 

@@ -6,12 +6,14 @@ is immutable and can be stored: a NamedTuple or a frozen dataclass of numbers, s
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, TypeAdapter
 
 from perilune_automation.command import Command
 from perilune_automation.ship import Ship
+from perilune_shared.wire.codec import decode, encode
 from perilune_shared.world.limits import LONGEST_RUN
 from perilune_shared.world.quantities import Duration
 from perilune_shared.world.tables import Name, UserTable
@@ -96,6 +98,16 @@ class Maneuver(Generic[Parameters, State]):
         for name, phase in self.phases.items():
             if missing := set(phase.then) - set(self.phases):
                 raise ValueError(f"{self.name}: phase {name!r} leads to {missing.pop()!r}, which is not in its table")
+
+    @cached_property
+    def state_adapter(self) -> TypeAdapter[State]:
+        return TypeAdapter(self.state)
+
+    def dump_state(self, state: State) -> bytes:
+        return encode(self.state_adapter.dump_python(state, warnings=False))
+
+    def load_state(self, stored: bytes) -> State:
+        return self.state_adapter.validate_python(decode(stored))
 
 
 def require_delta_v(order: Order, ship: Ship, needed: float) -> None:

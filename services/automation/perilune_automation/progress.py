@@ -2,10 +2,8 @@
 
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from perilune_automation.command import Command
@@ -13,7 +11,6 @@ from perilune_automation.maneuver import Abort, Done, Goto, Maneuver, Order, Out
 from perilune_automation.registry import find_maneuver, read_order
 from perilune_automation.ship import Dossier, Row, Ship
 from perilune_shared.dynamics.records import Cause
-from perilune_shared.wire.codec import decode, encode
 from perilune_shared.wire.messages import Event
 from perilune_shared.world.targets import Publication, Target
 
@@ -62,7 +59,7 @@ class Progress:
 
     def save(self) -> dict[str, Any]:
         try:
-            state = self._stored_state or (self._dump_state() if self.log.step else None)
+            state = self._stored_state or (self._maneuver.dump_state(self._state) if self.log.step else None)
         except Exception:  # the fault is this order's alone, and shows if the checkpoint is ever loaded
             state = b""
         return {"log": vars(replace(self.log, phases=list(self.log.phases))), "state": state}
@@ -126,12 +123,9 @@ class Progress:
             order = read_order(self.log.table, ship.world)
             self._maneuver = find_maneuver(order.type)
             if self._stored_state is not None:
-                self._state = _adapter(self._maneuver.state).validate_python(decode(self._stored_state))
+                self._state = self._maneuver.load_state(self._stored_state)
             self._order, self._stored_state = order, None
         return self._order
-
-    def _dump_state(self) -> bytes:
-        return encode(_adapter(self._maneuver.state).dump_python(self._state, warnings=False))
 
     def _enter(self, step: str, state: Any, ship: Ship, events: list[Event]) -> None:
         log, phase = self.log, self._maneuver.phases[step]
@@ -183,8 +177,3 @@ class Progress:
         wanted = latest if command.wake_time is None else min(command.wake_time, latest)
         wanted = max(wanted, ship.time if exact else ship.time + SHORTEST_SLEEP)
         return command if wanted == command.wake_time else command._replace(wake_time=wanted)
-
-
-@cache
-def _adapter(state_type: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(state_type)

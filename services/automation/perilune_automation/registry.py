@@ -4,6 +4,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pydantic import PydanticUserError
+
 from perilune_automation.maneuver import Maneuver, Order
 from perilune_shared.world.errors import InputError, unknown
 from perilune_shared.world.setting import World
@@ -36,7 +38,7 @@ def register(maneuver: Maneuver[Any, Any]) -> None:
     """Make a maneuver available in this process, in place of any that was registered under its name before."""
     if maneuver.name in _BUILT_IN or maneuver.name != maneuver.name.strip().lower():
         raise ValueError(f"a maneuver's name must be in lower case and not a built-in one, unlike {maneuver.name!r}")
-    _known[maneuver.name] = maneuver
+    _known[maneuver.name] = _storable(maneuver)
 
 
 def maneuver_names() -> list[str]:
@@ -49,7 +51,7 @@ def find_maneuver(name: str) -> Maneuver[Any, Any]:
             _known[name] = getattr(import_module(f"perilune_automation.maneuvers.{_BUILT_IN[name]}"), name.upper())
         elif name in _offered().names:
             try:
-                _known[name] = _offered()[name].load()
+                _known[name] = _storable(_offered()[name].load())
             except Exception as error:
                 raise InputError(f"order {name!r} cannot be loaded from {_offered()[name].value}: {error!r}") from error
         else:
@@ -66,6 +68,16 @@ def read_order(table: Any, world: World, place: Place = dotted) -> Order:
     except InputError as fault:
         raise InputError(f"{place(('type',))}: {fault}") from None
     return parse(maneuver.order, {**table, key: name}, place, world)  # type: ignore[no-any-return]
+
+
+def _storable(maneuver: Maneuver[Any, Any]) -> Maneuver[Any, Any]:
+    """Better to learn now that a checkpoint cannot hold its state, than in the middle of a recovery."""
+    try:
+        _ = maneuver.state_adapter
+    except PydanticUserError as error:
+        advice = "build it from numbers, strings, tuples, NamedTuples and frozen dataclasses"
+        raise TypeError(f"the state of {maneuver.name!r} cannot be stored; {advice}") from error
+    return maneuver
 
 
 @cache

@@ -11,7 +11,7 @@ from perilune_automation.maneuvers.ascend.order import Ascend, Ascent, Profile
 from perilune_automation.maneuvers.reshaping import phases as reshaping
 from perilune_automation.maneuvers.reshaping import pilot
 from perilune_automation.maneuvers.reshaping.options import circuit
-from perilune_automation.maneuvers.reshaping.shape import Shape, require_room
+from perilune_automation.maneuvers.reshaping.shape import Shape, is_nearly_keplerian, require_room
 from perilune_automation.prediction import rehearse, require_success
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Attitude, Cause, Status
@@ -40,7 +40,8 @@ def _begin(order: Ascend, ship: Ship) -> Start[Ascent]:
             f"thrust is {ship.vehicle.thrust / 1e3:,.1f} kN, and the ship weighs {weight / 1e3:,.1f} kN on {body.name}"
         )
         raise Abort("insufficient_thrust", reason, thrust=ship.vehicle.thrust, weight=weight)
-    profile = _choose_profile(order, ship, is_easy=ship.vehicle.thrust > 1.25 * weight and not body.atmosphere)
+    is_easy = ship.vehicle.thrust > 1.25 * weight and not body.atmosphere and is_nearly_keplerian(body, radius, radius)
+    profile = _choose_profile(order, ship, is_easy)
     inclination = None if order.inclination is None else math.radians(order.inclination)
     ascent = Ascent(profile, reshaping.Reshaping(Shape(body.index, radius, radius, inclination)))
     resolved = {

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 
 from perilune_automation.command import Command
-from perilune_automation.maneuvers.ascend.order import Ascent
+from perilune_automation.maneuvers.ascend.order import Ascent, Course
 from perilune_automation.maneuvers.insertion.steering import Insertion, Situation, air_at, heading, updated
 from perilune_automation.maneuvers.reshaping.options import apsis_speed
+from perilune_automation.progress import LONGEST_BLIND_BURN
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Attitude
-from perilune_shared.orbits.vectors import blend, dot, norm, scale, sub
+from perilune_shared.orbits.vectors import along, blend, dot, norm, scale, sub
 
 TOWER = 100.0
 """The height up to which a ship climbs straight."""
@@ -18,6 +19,8 @@ _RAMP = 0.3
 _THICK_AIR = 0.05
 """The share of its speed that a ship would lose by climbing straight out through the air above it."""
 _LOWEST_CUTOFF = 2_000.0
+_EASY, _MOST_LOOKS = 60.0, 6
+"""In vacuum a course is kept for one look per this many seconds of burn that remain, up to so many looks."""
 _RUNG = 0.6
 _DIPS = (0.0, 0.03, 0.1, 0.3)
 """How far below the cut-off a transfer's periapsis may lie, as a share of its radius, to leave the air sooner."""
@@ -40,13 +43,19 @@ def gravity_turn(ascent: Ascent, ship: Ship) -> Command:
 
 def optimal(ascent: Ascent, ship: Ship) -> tuple[Ascent, Command]:
     """Straight up through thick air, then by linear-tangent steering onto the cheapest transfer to the target."""
+    if (course := ascent.course) and ship.time < course.until:
+        direction = along(course.direction, ship.time - course.since, course.turn)
+        return ascent, Command(Attitude.DIRECTION, direction, course.turn, 1.0, wake_time=course.until)
     drag, falloff = air_at(ship, ship.altitude)
     if ascent.insertion is None and drag / falloff > _THICK_AIR:
         return ascent, Command(Attitude.LOCAL_VERTICAL, throttle=1.0, wake_time=ship.time + 5.0)
     if plan := ascent.insertion or _cheapest(ascent, ship):
         situation = Situation(ship, plan.speed, ascent.inclination)
         if plan := updated(plan, situation):
-            return ascent._replace(insertion=plan), situation.command(plan)
+            command = situation.command(plan)
+            until = ship.time + LONGEST_BLIND_BURN * min((plan.solved_at + plan.duration - ship.time) // _EASY, _MOST_LOOKS)
+            course = None if drag else Course(command.direction, command.turn, ship.time, until)
+            return ascent._replace(insertion=plan, course=course), command
     return ascent._replace(insertion=None), gravity_turn(ascent, ship)
 
 

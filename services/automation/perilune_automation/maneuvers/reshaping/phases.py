@@ -16,7 +16,7 @@ from perilune_automation.maneuver import (
 from perilune_automation.maneuvers.reshaping import pilot
 from perilune_automation.maneuvers.reshaping.legs import Leg, longest_burn, next_leg
 from perilune_automation.maneuvers.reshaping.options import circuit, is_safe
-from perilune_automation.maneuvers.reshaping.shape import Shape, require_room
+from perilune_automation.maneuvers.reshaping.shape import Shape, is_nearly_keplerian, require_room
 from perilune_automation.prediction import require_success
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Status
@@ -48,7 +48,8 @@ def begin(order: Order, shape: Shape, ship: Ship) -> Start[Reshaping]:
     if state.leg and not order.force:
         tilting = 2.0 * abs(shape.tilt_error(ship)) * norm(ship.velocity)
         estimate = 2.0 * state.leg.cost + tilting
-        if not is_safe(ship) or estimate > ship.delta_v_left or ship.burn_time(estimate) > 0.1 * circuit(ship):
+        is_able = estimate < ship.delta_v_left and ship.burn_time(estimate) < 0.1 * circuit(ship)
+        if not (is_able and is_safe(ship) and is_nearly_keplerian(body, shape.periapsis, shape.apoapsis)):
             require_delta_v(order, ship, state.leg.cost if not tilting else 0.0)
             require_success(order, ship)
     resolved = {"target_body": body.name, "target_sma": 0.5 * (shape.periapsis + shape.apoapsis)}

@@ -52,6 +52,11 @@ class Shape(NamedTuple):
         return error if abs(error) > TILT_TOLERANCE else 0.0
 
 
+def is_nearly_keplerian(body: Body, periapsis: float, apoapsis: float) -> bool:
+    """Whether J2 and tides are so weak there that the burns are sure to converge."""
+    return abs(body.j2_area) < 3e-3 * periapsis**2 and apoapsis < 0.2 * body.soi
+
+
 def require_room(body: Body, periapsis: float, apoapsis: float) -> None:
     """Refuse an orbit that the body has no room for."""
     floor, ceiling = (body.clear_radius - body.radius) / 1e3, (0.9 * body.soi - body.radius) / 1e3
