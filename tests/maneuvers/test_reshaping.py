@@ -96,3 +96,11 @@ def test_any_orbit_becomes_any_other_with_all_forces_and_engine_errors(seed):
     ship = fly_one([order], {"tick": 0.1}, orbit=start, errors=errors, **{"class": draw.choice(CLASSES)})
     assert_orbit(ship.orders[0], *after)
     assert ship.orbit.inclination == pytest.approx(tilt, abs=0.05)
+
+
+@pytest.mark.parametrize(("body", "start", "goal"), [("Luna", 35_000e3, 50e3), ("Io", 3_000e3, 100e3)])
+def test_it_aims_off_for_a_strong_tide(body, start, goal):
+    order = {"type": "circularize", "target_altitude": goal}
+    ship = fly_one([order], {"tick": 1}, orbit=between(start, start, body, inclination=40))
+    assert ship.orders[0].outcome == "completed"
+    assert (ship.orbit.periapsis_altitude, ship.orbit.apoapsis_altitude) == pytest.approx((goal, goal), abs=1.8e3)

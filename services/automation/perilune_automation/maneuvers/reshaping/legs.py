@@ -19,6 +19,7 @@ from perilune_automation.maneuvers.reshaping.options import (
 from perilune_automation.maneuvers.reshaping.shape import Shape
 from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship
+from perilune_shared.dynamics.records import Cause
 from perilune_shared.orbits.elements import apsides, eccentricity_vector
 from perilune_shared.orbits.vectors import ZERO, Vector, add, angle_between, dot, norm, reject, scale, unit
 
@@ -26,6 +27,9 @@ _IMPATIENCE = 2e-4
 """What waiting one orbit is worth, as a fraction of the orbital speed."""
 _NOTHING = 1e-7
 """A push this small, as a fraction of the speed, would only bring the same choice round again."""
+_MOST_AIMS = 6
+_LONG = 0.4
+"""The logarithm of the ratio of a long ellipse's apsides."""
 _LONGEST = 0.2
 """A burn that takes more than this share of a circuit is better spread over several passes."""
 
@@ -78,14 +82,31 @@ def _corrected(option: Option, shape: Shape) -> Option:
         periapsis = eccentricity_vector(point.body.mu, point.position, add(point.velocity, option.push or ZERO))
         towards = unit(scale(norm(point.position) - wanted, periapsis))
     option = option._replace(far_side=towards)
-    for _ in range(3):
-        there = foresee(point, Command(wake_bearing=towards), option.push or ZERO)
-        miss = norm(there.position) - wanted if there else 0.0
-        better = option._replace(aim=option.aim - miss)
-        if abs(miss) < 0.1 * shape.tolerance(wanted, point.body) or abs(miss) > 0.3 * wanted or not better.push:
+    best, least = option, math.inf
+    for _ in range(_MOST_AIMS):
+        miss = _far_radius(option, towards) - wanted
+        if not abs(miss) < least:
             break
-        option = better
-    return option
+        best, least, option = option, abs(miss), option._replace(aim=max(option.aim - miss, 0.1 * option.aim))
+        if least < 0.1 * shape.tolerance(wanted, point.body) or not option.push:
+            break
+    return best
+
+
+def _far_radius(option: Option, towards: Vector) -> float:
+    """As it would be flown; NaN if the ship would never get there.
+
+    A long ellipse has a true apsis, which tides swing far from its bearing. A round orbit may have none.
+    """
+    point = option.point
+    is_long, is_lower = abs(math.log(option.aim / norm(point.position))) > _LONG, option.aim < norm(point.position)
+    command = Command(wake_anomaly=0.0 if is_lower else math.pi) if is_long else Command(wake_bearing=towards)
+    floor = point.body.clear_radius - point.body.radius + 1.0
+    there = foresee(point, command._replace(wake_altitude=floor) if is_lower else command, option.push or ZERO)
+    if there is None:
+        return math.nan
+    is_too_low = there.cause == Cause.ALTITUDE
+    return apsides(there.body.mu, there.position, there.velocity)[0] if is_too_low else norm(there.position)
 
 
 def _flown(option: Option, ship: Ship, may_slip: bool = True) -> Leg:
