@@ -6,7 +6,8 @@ Each part has its own rows of the one table of phases, and its own slot in the s
 from typing import Any
 
 from perilune_automation.maneuver import Abort, Goto, Maneuver, Outcome, Phase, Start
-from perilune_automation.maneuvers.rendezvous import approach
+from perilune_automation.maneuvers.rendezvous import approach, settle
+from perilune_automation.maneuvers.rendezvous.brachistochrone import phases as brachistochrone
 from perilune_automation.maneuvers.rendezvous.goals import final_orbit, find_goal
 from perilune_automation.maneuvers.rendezvous.order import Journey, Rendezvous, Transfer
 from perilune_automation.maneuvers.rendezvous.state import State
@@ -21,13 +22,15 @@ def _first_phase(order: Journey, ship: Ship) -> str:
         raise Abort("not_flying", f"the ship is on the ground of {ship.body.name}; it must ascend first")
     if isinstance(order, Rendezvous) and approach.is_next_door(order, ship):
         return "approach"
+    if order.strategy == "brachistochrone":
+        return brachistochrone.FIRST_ROW
     return "approach"
 
 
 def _start_over(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
     if state.attempt >= _MOST_ATTEMPTS:
         raise Abort("target_evades", f"the ship set out {state.attempt} times, and its goal was gone each time")
-    return State(state.departed, attempt=state.attempt + 1), Goto(_first_phase(order, ship))
+    return State(state.delta_v_before, state.departed, attempt=state.attempt + 1), Goto(_first_phase(order, ship))
 
 
 def _begin_rendezvous(order: Rendezvous, ship: Ship) -> Start[State]:
@@ -35,19 +38,25 @@ def _begin_rendezvous(order: Rendezvous, ship: Ship) -> Start[State]:
     if order.dock and goal.kind != "station":
         raise Abort("invalid_target", f"{goal.name} is not a station, so the ship cannot dock there")
     resolved = {"strategy": order.strategy, "target_type": goal.kind, "target_body": goal.body(ship.time).name}
-    return Start(State(), _first_phase(order, ship), resolved)
+    return Start(State(ship.delta_v), _first_phase(order, ship), resolved)
 
 
 def _begin_transfer(order: Transfer, ship: Ship) -> Start[State]:
     body, radius = final_orbit(order, ship)
     resolved = {"strategy": order.strategy, "target_body": body.name, "target_sma": radius}
-    return Start(State(), _first_phase(order, ship), resolved)
+    return Start(State(ship.delta_v), _first_phase(order, ship), resolved)
 
 
 _PARTS: dict[str, Phase[Any, State]] = {
     **approach.PHASES,
+    **brachistochrone.PHASES,
+    "settle": settle.SETTLE,
 }
-_PHASES = {**_PARTS, "start_over": Phase(_start_over, 1.0, tuple(_PARTS), shown_as="transfer_plan")}
+_START_OVER: Phase[Any, State] = Phase(_start_over, 1.0, tuple(_PARTS), shown_as="transfer_plan")
+_PHASES = {
+    **{name: settle.with_retreat(phase) for name, phase in {**_PARTS, "start_over": _START_OVER}.items()},
+    "retreat": settle.RETREAT,
+}
 
 RENDEZVOUS = Maneuver("rendezvous", Rendezvous, State, _begin_rendezvous, _PHASES)
 TRANSFER = Maneuver("transfer", Transfer, State, _begin_transfer, _PHASES)

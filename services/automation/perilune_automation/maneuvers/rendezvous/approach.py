@@ -23,6 +23,8 @@ NEAR, SLOW = 100.0, 0.5
 """A rendezvous ends within this distance and this speed."""
 _SURE = 0.8
 """The share of those limits within which the ship calls itself there."""
+_STILL = 0.05
+"""A speed that is not worth another pulse."""
 _ON_COURSE = 15.0
 """A miss of this many metres is not worth a correction; nor is one of `_ON_COURSE_SHARE` of the distance to go."""
 _ON_COURSE_SHARE = 0.02
@@ -60,10 +62,13 @@ def _approach(order: Rendezvous, state: State, ship: Ship) -> tuple[State, Outco
     distance, speed = map(norm, offset(goal, ship))
     confirmation = _next_confirmation(goal, ship)
     if distance <= _SURE * NEAR and speed <= _SURE * SLOW:
-        state = state._replace(approach=Approach(distance=distance, speed=speed))
+        if speed > _STILL and not approach.is_stilled and effort(speed, ship).fuel < 0.1 * ship.fuel:
+            approach, command = _start(Approach(plan_pulse(offset(goal, ship)[1], ship), is_stilled=True), ship)
+            return state._replace(approach=approach), command
+        state = state._replace(approach=Approach(distance=distance, speed=speed, is_stilled=True))
         if confirmation == ship.time:
             return state, Goto("berth") if order.dock else Done(_details(state, ship))
-        if speed <= 0.1 * SLOW or confirmation - ship.time < 0.1 * NEAR / speed:
+        if speed <= _STILL or confirmation - ship.time < 0.1 * NEAR / speed:
             return state, Command(wake_time=min(confirmation, ship.time + _time_to_stray(speed, ship)))
     elif goal.acceleration > 0.1 * max(ship.vehicle.thrust, ship.vehicle.rcs_thrust) / ship.mass:
         return state._replace(approach=Approach()), Command()  # its cut-off will be news
@@ -77,22 +82,22 @@ def _close(order: Rendezvous, approach: Approach, goal: Goal, ship: Ship) -> tup
     """Keep to the time of arrival while that costs about what it was going to; otherwise choose another."""
     plan: Closing | None = None
     if ship.time < approach.arrival:
-        if approach.count == 2 and ship.time >= approach.braking and ship.cause != Cause.NEWS:
+        if approach.pulses == 2 and ship.time >= approach.braking and ship.cause != Cause.NEWS:
             there = Trial(ship).coast(approach.arrival)
             return _start(Approach(pulse=plan_pulse(offset(goal, there)[1], ship, approach.arrival)), ship)
         if ship.time < approach.next_look and ship.cause != Cause.NEWS:
             return approach, Command(wake_time=approach.next_look)
-        plan = close_by(goal, ship, approach.arrival, approach.count)
+        plan = close_by(goal, ship, approach.arrival, approach.pulses)
     distance = norm(offset(goal, ship)[0])
-    on_course = plan and plan.count == 2 and plan.miss <= max(_ON_COURSE, _ON_COURSE_SHARE * distance)
+    on_course = plan and plan.pulses == 2 and plan.miss <= max(_ON_COURSE, _ON_COURSE_SHARE * distance)
     if not plan or not (on_course or (plan.duty <= 1.0 and plan.delta_v <= 1.3 * approach.delta_v + 0.1)):
         haste = _GREAT_HASTE if order.strategy == "brachistochrone" else _HASTE
         plan = best_closing(goal, ship, haste, order.force)
     remaining, delta_v = plan.arrival - ship.time, plan.delta_v - (0.0 if on_course else norm(plan.first))
     stop = effort(delta_v, ship)
     braking = plan.arrival - 0.6 * stop.burn - stop.turn - 1.0
-    if plan.count > 2:
-        count, next_look = plan.count - 1, ship.time + remaining / (plan.count - 1)
+    if plan.pulses > 2:
+        count, next_look = plan.pulses - 1, ship.time + remaining / (plan.pulses - 1)
         braking = max(braking, 0.5 * (next_look + plan.arrival))
     else:
         count, next_look = 2, ship.time + 0.5 * remaining

@@ -35,7 +35,7 @@ class Closing(NamedTuple):
     """Evenly spaced pulses, the first of them now and the last on arrival."""
 
     arrival: float
-    count: int
+    pulses: int
     first: Vector
     delta_v: float
     miss: float

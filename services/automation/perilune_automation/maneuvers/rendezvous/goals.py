@@ -6,6 +6,7 @@ from perilune_automation.maneuver import Abort
 from perilune_automation.maneuvers.rendezvous.order import Transfer
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Status
+from perilune_shared.orbits.kepler import propagate
 from perilune_shared.orbits.vectors import Vector, norm
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.errors import InputError
@@ -29,9 +30,6 @@ class Goal(Protocol):
     def state(self, centre: Body, time: float) -> tuple[Vector, Vector]:
         """Its position and velocity about any body."""
 
-    def is_certain(self, time: float) -> bool:
-        """False if it may have maneuvered by then, without the news having come."""
-
     @property
     def acceleration(self) -> float:
         """What its engines were giving at the last news of it."""
@@ -54,9 +52,6 @@ class _Craft(NamedTuple):
     def state(self, centre: Body, time: float) -> tuple[Vector, Vector]:
         return self.target.state(centre, time)
 
-    def is_certain(self, time: float) -> bool:
-        return not self.target.publication.busy or self.target.at(time).foreseen
-
     @property
     def acceleration(self) -> float:
         assert self.target.publication.ship is not None
@@ -70,8 +65,18 @@ class _Point(LagrangePoint):
     kind = "lagrange"
     acceleration = 0.0
 
-    def is_certain(self, time: float) -> bool:
-        return True
+
+class LastSeen(NamedTuple):
+    """Stands in for a goal that is gone, on the conic through where it was going to be."""
+
+    about: Body
+    time: float
+    position: Vector
+    velocity: Vector
+
+    def state(self, centre: Body, time: float) -> tuple[Vector, Vector]:
+        assert centre is self.about
+        return propagate(centre.mu, self.position, self.velocity, time - self.time)
 
 
 def find_goal(name: str, ship: Ship) -> Goal:

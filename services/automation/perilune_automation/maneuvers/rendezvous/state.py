@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple
 
+from perilune_automation.maneuvers.rendezvous.brachistochrone.dash import Dash
 from perilune_automation.maneuvers.rendezvous.pulse import Pulse
+from perilune_automation.maneuvers.reshaping.phases import Reshaping
 
 
 class Approach(NamedTuple):
     pulse: Pulse | None = None
     arrival: float = -1.0
-    count: int = 2
+    pulses: int = 2
     """How many pulses the next plan has, and the Δv that they should come to."""
     delta_v: float = 0.0
     next_look: float = 0.0
@@ -16,9 +18,27 @@ class Approach(NamedTuple):
     distance: float = 0.0
     speed: float = 0.0
     """As last confirmed."""
+    is_stilled: bool = False
+    """Whether a last pulse has taken out what speed there was on arrival."""
+
+
+class Settling(NamedTuple):
+    reshaping: Reshaping
+    step: str = "coast"
+    """Its row in the table that `circularize` flies by."""
+
+
+class Failure(NamedTuple):
+    """An abort that waits until the ship is safe."""
+
+    code: str
+    reason: str
+    details: dict[str, Any]
 
 
 class State(NamedTuple):
+    delta_v_before: float
+    """The ship's reading as the order began."""
     departed: float | None = None
     """When the transfer proper began, after any waiting, phasing or plane change. The strategy sets it."""
     arrived: float | None = None
@@ -26,6 +46,9 @@ class State(NamedTuple):
     attempt: int = 1
     """Counts the times that it has set out, since a target that maneuvers may slip away."""
     approach: Approach = Approach()
+    dash: Dash | None = None
+    settling: Settling | None = None
+    failure: Failure | None = None
 
     def details(self, now: float) -> dict[str, Any]:
         """What every finished journey reports."""

@@ -1,0 +1,214 @@
+"""The courses near a given one, as a vector of unknowns, and how far each is from being a solution.
+
+A course is flown forward from the ship and backward from its goal, and the two halves must meet in the middle of the
+coast (Sims and Flanagan, AAS 99-338). Each half then only climbs out of a gravity well, which is a far more linear
+business than falling into one.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perilune_automation.maneuvers.rendezvous.brachistochrone.course import Burn, Course, forecast, turning_time
+from perilune_automation.maneuvers.rendezvous.brachistochrone.sketch import KNOT, MEMBER, sketch
+from perilune_automation.maneuvers.rendezvous.brachistochrone.trip import Trip
+from perilune_shared.dynamics.records import Table
+from perilune_shared.orbits.vectors import Vector, norm, unit, vector
+
+Array = NDArray[np.float64]
+
+WAIT, BOOST, COAST, BRAKE, THROTTLE = range(5)
+"""The first unknowns: four durations, and the braking burn's throttle."""
+DURATIONS, TRIM, ORBIT, KNOTS = slice(0, 4), slice(5, 8), slice(8, 14), slice(14, None)
+"""`ORBIT` is where a course with no goal joins its circular orbit: a direction from the centre, and one of motion."""
+MISS, TIME, FUEL, ROOM = slice(0, 6), 6, 7, slice(8, None)
+"""What is measured: the gap between the halves, the time and the fuel, and margins that must not be negative."""
+
+_NUDGE = 1e-6
+
+
+class Limits(NamedTuple):
+    fuel: float
+    ignition: tuple[float, float]
+    """The earliest and the latest."""
+    arrival: float = math.inf
+
+
+class Shooting:
+    """Unknowns are offsets from the given course, scaled so that each has a like effect. `free` picks them."""
+
+    def __init__(self, trip: Trip, course: Course, limits: Limits, caution: float = 1.0) -> None:
+        ship, (boost, brake, end, _) = trip.ship, course
+        self.trip, self.limits, self._first = trip, limits, course
+        self.time, self.fuel = course.arrival - ship.time, max(course.fuel(ship), 1e-12 * ship.mass)
+        self.speed = max(course.delta_v(ship), 1e-6)
+        """These three are the units of what is measured."""
+        spans = boost.ignition - ship.time, boost.duration, brake.ignition - boost.cutoff, brake.duration
+        vectors = np.ravel([(0.0, 0.0, 0.0), *map(unit, end), *boost.directions, *brake.directions])
+        self._origin = np.concatenate([spans, [brake.throttle], vectors])
+        self._shares = [_shares(burn) for burn in (boost, brake)]
+        self._is_braking = brake.ignition <= ship.time
+        self._skies = trip.sky(ship.body, caution), trip.sky(trip.body, caution)
+        self._defect = np.zeros(6)
+        self.scales = self._natural_scales()
+        self.low, self.high = np.full((2, len(self._origin)), [[-math.inf], [math.inf]])
+        self.low[DURATIONS] = limits.ignition[0] - ship.time, 0.0, turning_time(ship), 0.0
+        self.high[DURATIONS] = limits.ignition[1] - ship.time, *(3.0 * self.time + turning_time(ship),) * 3
+        self.low[THROTTLE], self.high[THROTTLE] = max(ship.vehicle.min_throttle, 0.1), 1.0
+
+    @property
+    def free(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.scales)
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        origin, scales = self._origin[self.free], self.scales[self.free]
+        return (self.low[self.free] - origin) / scales, (self.high[self.free] - origin) / scales
+
+    def measure(self, unknowns: Array) -> Array:
+        return np.asarray(self._measure(self._values(unknowns)[None])[0])
+
+    def slopes(self, unknowns: Array) -> Array:
+        """The Jacobian of `measure`."""
+        values, free = np.tile(self._values(unknowns), (len(unknowns) + 1, 1)), self.free
+        values[np.arange(1, len(values)), free] += _NUDGE * self.scales[free]
+        measures = self._measure(values)
+        return np.asarray((measures[1:] - measures[0]).T / _NUDGE)
+
+    def course(self, unknowns: Array) -> Course:
+        values = self._values(unknowns)[None]
+        boost, brake = (
+            Burn(tuple(times[0].tolist()), tuple(map(vector, directions[0])), throttle)
+            for (times, directions), throttle in zip(
+                self._burns(values), (1.0, values[0, THROTTLE].item()), strict=True
+            )
+        )
+        end = self._ends(values, np.array([brake.cutoff]))[0]
+        return Course(boost, brake, (vector(end), vector(end[3:])), vector(values[0, TRIM]))
+
+    def heed_real_dynamics(self) -> None:
+        """Add to the forward half whatever the sketch leaves out of the given course."""
+        ship, (ahead, _) = self.trip.ship, self._knots(self._origin[None])
+        if there := forecast(self._first, ship, min(ahead["time"][0, -1].item(), self._first.arrival)):
+            centre = self.trip.system.state(there.body, ship.body, there.time)
+            real = np.add(np.ravel(centre), [*there.position, *there.velocity])
+            self._defect = real - self._forward(self._origin[None], ahead)[0]
+
+    def _values(self, unknowns: Array) -> Array:
+        values, free = self._origin.copy(), self.free
+        values[free] += unknowns * self.scales[free]
+        return values
+
+    def _measure(self, values: Array) -> Array:
+        trip, ship = self.trip, self.trip.ship
+        ahead, behind = self._knots(values)
+        meeting, arrival = ahead["time"][:, -1], behind["time"][:, 0]
+        fuel = (values[:, BOOST] + values[:, THROTTLE] * values[:, BRAKE]) * ship.vehicle.thrust
+        fuel /= ship.vehicle.exhaust_speed
+        forward = self._forward(values, ahead) + self._defect
+        backward = self._fly(1, self._ends(values, arrival), np.maximum(ship.mass - fuel, 1e-3 * ship.mass), behind)
+        if trip.body is not ship.body:
+            backward += _sampled(lambda time: trip.system.state(trip.body, ship.body, time), meeting)
+        gap = (forward - backward) / self.speed
+        gap[:, :3] /= 0.5 * self.time
+        spent = (arrival - ship.time) / self.time, fuel / self.fuel
+        spare = (
+            np.minimum((self.limits.arrival - arrival) / self.time, 9.0),
+            np.minimum((self.limits.fuel - fuel) / self.fuel, 9.0),
+        )
+        room = [knots["clearance"][:, :-1] for knots in (ahead, behind)]
+        turns = [_turning_room(*burn, ship.vehicle.settling_time) for burn in self._burns(values)]
+        return np.asarray(np.nan_to_num(np.column_stack([gap, *spent, *spare, *room, *turns]), nan=-9.0))
+
+    def _burns(self, values: Array) -> list[tuple[Array, Array]]:
+        """The times and directions of each burn's knots."""
+        starts = self.trip.ship.time + np.cumsum(values[:, DURATIONS], axis=1)
+        directions, count = values[:, KNOTS].reshape(len(values), -1, 3), len(self._shares[0])
+        return [
+            (starts[:, WAIT, None] + values[:, BOOST, None] * self._shares[0], directions[:, :count]),
+            (starts[:, COAST, None] + values[:, BRAKE, None] * self._shares[1], directions[:, count:]),
+        ]
+
+    def _knots(self, values: Array) -> tuple[Table, Table]:
+        """Of the forward half and the backward one. Once the ship is braking, the forward half is all there is."""
+        boost, brake = self._burns(values)
+        thrust = self.trip.ship.vehicle.thrust
+        braking = thrust * values[:, THROTTLE, None]
+        if self._is_braking:
+            arrival = brake[0][:, -1:]
+            return _half(*brake, braking, arrival), _half(arrival, brake[1][:, -1:], 0.0, arrival)
+        middle = 0.5 * (boost[0][:, -1:] + brake[0][:, :1])
+        return _half(*boost, thrust, middle), _half(brake[0][:, ::-1], brake[1][:, ::-1], braking, middle)
+
+    def _forward(self, values: Array, knots: Table) -> Array:
+        ship = self.trip.ship
+        starts = _sampled(lambda time: self.trip.adrift.state(ship.body, max(time, ship.time)), knots["time"][:, 0])
+        starts[:, 3:] += values[:, TRIM]
+        return self._fly(0, starts, ship.mass, knots)
+
+    def _ends(self, values: Array, times: Array) -> Array:
+        body, goal, radius = self.trip.body, self.trip.goal, self.trip.radius
+        if goal:
+            return _sampled(lambda time: goal.state(body, max(time, self.trip.ship.time)), times)
+        up, ahead = np.split(values[:, ORBIT], 2, axis=1)
+        up = _units(up)
+        ahead = _units(ahead - up * np.sum(up * ahead, axis=1, keepdims=True))
+        return np.hstack([radius * up, math.sqrt(body.mu / radius) * ahead])
+
+    def _fly(self, half: int, states: Array, mass: Array | float, knots: Table) -> Array:
+        members = np.empty(len(states), MEMBER)
+        members["position"], members["velocity"], members["mass"] = states[:, :3], states[:, 3:], mass
+        sketch(*self.trip.system.model, self._skies[half], self.trip.ship.vehicle.exhaust_speed, knots, members)
+        return np.hstack([members["position"], members["velocity"]])
+
+    def _natural_scales(self) -> Array:
+        """As they are for planning. Turning a knot by δ wastes δ²/2 of its part of the Δv, so that sets its scale."""
+        trip, ship, course = self.trip, self.trip.ship, self._first
+        scales, burning = np.zeros(len(self._origin)), max(course.boost.duration + course.brake.duration, 1e-9)
+        pulls = ship.body.mu / norm(ship.position) ** 2, trip.body.mu / norm(course.end[0]) ** 2
+        wait, coast = (0.5 / (1.0 / self.time + pull / self.speed) for pull in (max(pulls), pulls[1]))
+        scales[DURATIONS] = wait, min(0.5 * burning, 4.0 * coast), coast, min(0.5 * burning, 4.0 * coast)
+        scales[ORBIT] = 0.0 if trip.goal else 2.0
+        parts = [
+            np.convolve(np.diff(burn.times), (0.5, 0.5)) / burning if len(burn.times) > 1 else [math.inf]
+            for burn in (course.boost, course.brake)
+        ]
+        scales[KNOTS] = np.repeat(np.maximum(np.concatenate(parts), 0.03) ** -0.5, 3)
+        return scales
+
+
+def _shares(burn: Burn) -> Array:
+    """How far through a burn each of its knots is."""
+    return (
+        (np.array(burn.times) - burn.ignition) / burn.duration if burn.duration else np.linspace(0, 1, len(burn.times))
+    )
+
+
+def _half(times: Array, directions: Array, thrust: Array | float, meeting: Array) -> Table:
+    """A burn, and then a coast to the meeting."""
+    knots = np.zeros((len(times), times.shape[1] + 1), KNOT)
+    knots["time"][:, :-1], knots["time"][:, -1:], knots["clearance"] = times, meeting, 2.0
+    knots["direction"][:, :-1], knots["thrust"][:, :-2] = directions, thrust
+    return knots
+
+
+def _turning_room(times: Array, directions: Array, settling_time: float) -> Array:
+    """Keeps a burn from swinging round faster than the ship can slew."""
+    spans, swings = np.abs(np.diff(times)), np.diff(_units(directions), axis=1)
+    limit = 0.05 + 1.5 * spans / (spans + 2.0 * settling_time + 1e-3)
+    return np.asarray(0.5 * (limit - np.sum(swings * swings, axis=2) / limit))
+
+
+def _sampled(state_at: Callable[[float], tuple[Vector, Vector]], times: Array) -> Array:
+    """States at times that differ only by a nudge."""
+    lags = times - times[0]
+    first, lag = np.ravel(state_at(times[0].item())), lags.max().item()
+    rate = (np.ravel(state_at(times[0].item() + lag)) - first) / lag if lag else np.zeros(6)
+    return np.asarray(first + lags[:, None] * rate)
+
+
+def _units(vectors: Array) -> Array:
+    return np.asarray(vectors / np.sqrt(np.sum(vectors * vectors, axis=-1, keepdims=True)))
