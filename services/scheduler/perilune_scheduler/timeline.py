@@ -104,13 +104,16 @@ class Timeline:
 
     def save(self) -> Conversation[Checkpoint]:
         parts = yield self._everywhere(Save())
-        scheduler = {
+        return Checkpoint(self.setting, self.tick, self.own_state(), [parts[k] for k in sorted(parts)])
+
+    def own_state(self) -> dict[str, Any]:
+        """Its part of a checkpoint."""
+        return {
             "shards": [dict(vars(shard)) for shard in self._shards],
             "news": list(self._news.values()),
             "followed": sorted(self._followed),
             "guidance_steps": self.guidance_steps,
         }
-        return Checkpoint(self.setting, self.tick, scheduler, [parts[k] for k in sorted(parts)])
 
     @property
     def _lead(self) -> int:
