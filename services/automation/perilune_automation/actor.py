@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any
 
+from perilune_automation.blackbox import ROUNDS
 from perilune_automation.command import Command
 from perilune_automation.maneuver import Abort
 from perilune_automation.progress import Log, Progress, plain
@@ -109,7 +110,10 @@ class Actor:
         if self.progress:
             ship = Ship(self.dossier, row)
             record = started_record(self.progress.log, Ending("running"), ship)
-            running.append({**record, "status_text": self.progress.status_text(ship)})
+            if record["id"] not in self._mailbox:  # its wording may be what the watchdog is ending it for
+                ROUNDS.enter(self.dossier.name, record["id"], ship.time)
+                record["status_text"] = self.progress.status_text(ship)
+            running.append(record)
         return [*self.history, *running, *(unstarted_record(order, Ending("pending")) for order in self.queue)]
 
     def _supervise(self, progress: Progress, ship: Ship, events: list[Event]) -> Command | Ending:
@@ -122,6 +126,7 @@ class Actor:
             return Ending("aborted", "crashed", f"crashed on {ship.body.name} at {speed:,.0f} m/s", {"speed": speed})
         if self._restarting:
             ship.cause, self._restarting = Cause.NEWS, False
+        ROUNDS.enter(self.dossier.name, log.id, ship.time)
         try:
             try:
                 outcome = progress.look(ship, events)
