@@ -1,7 +1,6 @@
 """Carries a timeline's conversations to the physics workers, and sets its pace."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,7 +33,7 @@ class Conductor:
             Caller(bus, physics[shard % len(physics)], generation, shard, automation[shard % len(automation)])
             for shard in range(timeline.shard_count)
         ]
-        self._grant = 16
+        self._clock, self._grant = asyncio.get_running_loop().time, 16
         self.set_pace(None)
 
     async def carry(self, conversation: Conversation[Answer]) -> Answer:
@@ -44,21 +43,29 @@ class Conductor:
                 requests = conversation.send(answers)
             except StopIteration as end:
                 return end.value  # type: ignore[no-any-return]
-            asked = (self._callers[shard].ask(request) for shard, request in requests.items())
-            answers = dict(zip(requests, await asyncio.gather(*asked), strict=True))
+            answers = await self.ask(requests)
             if self.listener:
                 self.listener(requests, answers)
 
+    async def ask(self, requests: dict[int, Any]) -> dict[int, Any]:
+        asked = (self._callers[shard].ask(request) for shard, request in requests.items())
+        return dict(zip(requests, await asyncio.gather(*asked), strict=True))
+
+    def close(self) -> None:
+        """Stop repeating whatever is still unanswered."""
+        for caller in self._callers:
+            caller.superseded = True
+
     def set_pace(self, time_scale: float | None) -> None:
         """Simulated seconds per second, counted from now. None is as fast as it can."""
-        self.time_scale, self._paced_from = time_scale, (time.perf_counter(), self.timeline.time)
+        self.time_scale, self._paced_from = time_scale, (self._clock(), self.timeline.time)
 
     def time_to_next_tick(self) -> float:
         """Seconds of real time until the next tick is due; negative if it is late."""
         if self.time_scale is None:
             return 0.0
         (then, simulated), timeline = self._paced_from, self.timeline
-        return then + (timeline.world.time_of(timeline.tick + 1) - simulated) / self.time_scale - time.perf_counter()
+        return then + (timeline.world.time_of(timeline.tick + 1) - simulated) / self.time_scale - self._clock()
 
     async def step(self, most: int | None = None) -> list[Event]:
         """Wait for the next tick, then fly those that are due, or as many of them as fit in a moment."""
@@ -67,9 +74,11 @@ class Conductor:
         if self.time_scale is not None:
             late = max(0.0, -self.time_to_next_tick()) * self.time_scale / self.timeline.world.options.tick
             ticks = 1 + int(min(late, ticks - 1))
-        started, first = time.perf_counter(), self.timeline.tick
+        started, first = self._clock(), self.timeline.tick
         events = await self.carry(self.timeline.advance(ticks))
-        flown, took = self.timeline.tick - first, time.perf_counter() - started
+        flown, took = self.timeline.tick - first, self._clock() - started
         if flown == self._grant or took > _GRANT_SECONDS:
-            self._grant = max(1, round(min(flown * _GRANT_SECONDS / took, 4 * self._grant)))
+            self._grant = max(1, round(min(flown * _GRANT_SECONDS / max(took, 1e-6), 4 * self._grant)))
+        if self.timeline.world.options.duration is None and first < self.timeline.tick == self.timeline.world.last_tick:
+            events.append({"time": self.timeline.time, "ship": "", "kind": "ephemeris_end", "sequence": 0})
         return events

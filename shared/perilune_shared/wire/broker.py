@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, field, fields
 from os import PathLike
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
+from perilune_shared.wire import subjects
 from perilune_shared.world.errors import InputError
 
 DEFAULT_URL = "nats://127.0.0.1:4222"
@@ -61,6 +62,12 @@ class Broker:
 
     def __repr__(self) -> str:
         return f"<Broker {self.address}, world {self.world}>"
+
+    @property
+    def login(self) -> str:
+        """Whose inbox answers come to, so that permissions can keep them from others. A URL's lone word is a token."""
+        url = urlsplit("//" + self.url.split("://")[-1])
+        return subjects.token(self.user or (url.password and unquote(url.username or "")) or "client")
 
     @classmethod
     def from_environment(cls, **given: Any) -> "Broker":

@@ -15,6 +15,26 @@ def worker(world: str, role: Role, name: str) -> str:
     return f"perilune.internal.{world}.{role}.{name}"
 
 
+def beat(world: str) -> str:
+    """Where physics and automation workers say that they are alive."""
+    return f"perilune.internal.{world}.beat"
+
+
+def muster(world: str) -> str:
+    """Where the leading scheduler says so."""
+    return f"perilune.internal.{world}.muster"
+
+
+def log(world: str, name: str) -> str:
+    """Where a scheduler appends to one of the world's streams."""
+    return f"perilune.internal.{world}.store.{name}"
+
+
+def control(world: str) -> str:
+    """Where an operator launches, follows and records a world."""
+    return f"perilune.control.{world}"
+
+
 # The public protocol.
 
 VERSION = "v1"

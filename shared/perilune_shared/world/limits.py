@@ -2,6 +2,7 @@
 
 MOST_FILE_BYTES = 64 * 2**20
 MOST_SHIPS = 10_000_000
+MOST_SHARDS = 1_024
 MOST_ORDERS = 1_000
 """Queued on one ship."""
 MOST_RULES = 100

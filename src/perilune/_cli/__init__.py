@@ -9,6 +9,7 @@ from perilune_shared.world.errors import InputError
 
 _COMMAND_MODULES = (
     "run",
+    "worker",
     "scenarios",
     "matrix",
     "changing",

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Generator, Iterable, Mapping
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from typing import Any, Self
-from urllib.parse import unquote, urlsplit
 
 from perilune._client.channel import Channel
 from perilune._client.following import Following
@@ -71,7 +70,7 @@ class Client:
     async def __aenter__(self) -> Self:
         if self._channel is None:
             async with AsyncExitStack() as exits:
-                channel = Channel(await exits.enter_async_context(connection.connect(self._broker, self._inbox_name)))
+                channel = Channel(await exits.enter_async_context(connection.connect(self._broker, self._broker.login)))
                 await channel.ask("info", {}, min(_FIRST_ANSWER, self._patience))
                 self._channel, self._exits = channel, exits.pop_all()
         return self
@@ -203,12 +202,6 @@ class Client:
     async def stop(self) -> Map:
         """End the world for good."""
         return await self._ask("stop")
-
-    @property
-    def _inbox_name(self) -> str:
-        """The user's, so that permissions can keep its answers from other users. A URL's lone word is a token."""
-        url = urlsplit("//" + self._broker.url.split("://")[-1])
-        return subjects.token(self._broker.user or (url.password and unquote(url.username or "")) or "client")
 
     @property
     def _opened(self) -> Channel:

@@ -1,0 +1,66 @@
+"""Takes checkpoints. The world stands still only while its shards copy their state; the rest is done beside it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from perilune_scheduler.conductor import Conductor
+from perilune_scheduler.desk import Desk
+from perilune_scheduler.durable.history import History
+from perilune_scheduler.durable.records import Checkpointed
+from perilune_shared.wire.hosting import Collect, Stash
+
+_LEAST_WORK, _WORK_PER_COST = 1.0, 5.0
+"""One is due when recomputing would take this many seconds, and this many times as long as the last one took."""
+_MOST_ENTRIES = 1_000
+"""Or when recovery would have this much of the journal to read."""
+
+
+class Checkpointer:
+    def __init__(self, conductor: Conductor, history: History, desk: Desk) -> None:
+        self._conductor, self._history, self._desk = conductor, history, desk
+        self._clock = asyncio.get_running_loop().time
+        self.work = 0.0
+        """The seconds that the world has taken to fly since the last one."""
+        self._cost, self._position = 0.0, history.journal.position
+        self._storing: asyncio.Task[None] | None = None
+
+    async def take_if_due(self) -> None:
+        if self._storing and self._storing.done():
+            await self._finish()
+        entries = self._history.journal.position - self._position
+        if not self._storing and (self.work > max(_LEAST_WORK, _WORK_PER_COST * self._cost) or entries > _MOST_ENTRIES):
+            await self.begin()
+
+    async def take(self) -> None:
+        """Returns once the present moment is stored."""
+        await self._finish()
+        await self.begin()
+        await self._finish()
+
+    async def begin(self) -> None:
+        started, timeline = self._clock(), self._conductor.timeline
+        begun = self._history.begin_checkpoint(timeline.own_state())
+        self.work, self._position = 0.0, begun.after
+        await self._conductor.ask(dict.fromkeys(range(timeline.shard_count), Stash()))
+        self._storing = asyncio.create_task(self._store(begun, started))
+        self._storing.add_done_callback(lambda _: self._desk.bell.set())
+
+    async def close(self) -> None:
+        if self._storing:
+            self._storing.cancel()
+            await asyncio.gather(self._storing, return_exceptions=True)
+
+    async def _finish(self) -> None:
+        if self._storing:
+            await self._storing
+            self._storing = None
+
+    async def _store(self, begun: Checkpointed, started: float) -> None:
+        await self._history.store_checkpoint(begun, self._parts())
+        self._cost = self._clock() - started
+        self._desk.vitals.checkpoints += 1
+
+    async def _parts(self) -> AsyncIterator[bytes]:
+        """One at a time, so that a tick never waits behind more than one shard's."""
+        for shard in range(self._conductor.timeline.shard_count):
+            yield (await self._conductor.ask({shard: Collect()}))[shard]

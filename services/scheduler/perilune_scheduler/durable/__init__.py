@@ -1,0 +1,1 @@
+"""What outlasts every process: who leads, what has happened, and the last checkpoint."""

@@ -1,0 +1,54 @@
+"""`perilune worker`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from perilune._cli.app import app
+from perilune._cli.broker import with_broker
+from perilune_shared.wire.broker import Broker
+from perilune_shared.wire.subjects import Role
+from perilune_shared.world.errors import InputError
+
+WATCHDOG_SECONDS = 15.0
+
+
+def _above_zero(value: float) -> float:
+    if not value > 0.0:
+        raise InputError(f"--watchdog must be above 0, not {value}")
+    return value
+
+
+WatchdogOption = Annotated[
+    float,
+    typer.Option(
+        metavar="SECONDS",
+        envvar="PERILUNE_WATCHDOG",
+        callback=_above_zero,
+        help="How long one call of a maneuver may run in a worker before its order is aborted.",
+    ),
+]
+
+
+@app.command(epilog="Example: perilune worker physics --nats nats://127.0.0.1:4222")
+@with_broker
+def worker(
+    role: Annotated[Role, typer.Argument(metavar="physics|automation|scheduler")],
+    broker: Broker,
+    watchdog: WatchdogOption = WATCHDOG_SECONDS,
+) -> None:
+    """Serve a world as one worker. Start any number of each role, in any order; SIGTERM hands its work over."""
+    import gc
+
+    from perilune._cli.progress import compile_notice
+    from perilune._cluster.keeper import Keeper, Life
+    from perilune._cluster.worker import warm_up, work
+
+    if role != "scheduler":
+        with compile_notice():
+            warm_up()
+    gc.freeze()
+    if role == "automation":
+        raise typer.Exit(Keeper(partial(work, role, broker), watchdog).run())
+    work(role, broker, Life.first())

@@ -1,0 +1,66 @@
+"""A broker and a crew of workers that last for one run."""
+
+import gc
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from perilune._cluster.keeper import Keeper, fork
+from perilune._cluster.server import PrivateServer
+from perilune._cluster.worker import warm_up, work
+from perilune._logs import configure_logs
+from perilune_shared.wire.broker import Broker, Unreachable
+from perilune_shared.wire.subjects import Role
+
+
+@dataclass(frozen=True)
+class Cluster:
+    broker: Broker
+    server: PrivateServer
+    keepers: list[tuple[Role, psutil.Process]]
+
+    def require_alive(self) -> None:
+        """A worker that dies is started again by its keeper, but nobody starts these."""
+        if self.server.process.poll() is not None:
+            raise Unreachable("the private nats-server has ended")
+        alive = {role for role, keeper in self.keepers if keeper.status() != psutil.STATUS_ZOMBIE}
+        if gone := {role for role, _ in self.keepers} - alive:
+            raise Unreachable(f"every {gone.pop()} worker has ended")
+
+
+@contextmanager
+def private_cluster(workers: int, patience: float, world: str = "default") -> Iterator[Cluster]:
+    """Enter it while there is one thread and no event loop. The workers are forks of this process, so they import
+    nothing, and know the maneuvers that it has registered."""
+    with ExitStack() as stack:
+        server = stack.enter_context(PrivateServer(Path(stack.enter_context(TemporaryDirectory(prefix="perilune-")))))
+        cluster = Cluster(Broker(server.url, world), server, [])
+        stack.callback(_end, cluster)
+        warm_up()
+        gc.freeze()
+        roles: list[Role] = ["physics", "automation"]
+        for role in ["scheduler", *roles * workers]:
+            cluster.keepers.append((role, fork(partial(_keep, role, cluster.broker, patience))))
+        yield cluster
+
+
+def _keep(role: Role, broker: Broker, patience: float) -> int:
+    os.setsid()  # Ctrl-C is for the run, which ends them all
+    configure_logs("warning")
+    return Keeper(partial(work, role, broker), patience).run()
+
+
+def _end(cluster: Cluster) -> None:
+    keepers = [keeper for _, keeper in cluster.keepers]
+    for keeper in keepers:
+        with suppress(psutil.NoSuchProcess):
+            keeper.send_signal(signal.SIGQUIT)
+    for keeper in psutil.wait_procs(keepers, timeout=2.0)[1]:
+        keeper.kill()

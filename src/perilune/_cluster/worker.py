@@ -1,0 +1,116 @@
+"""One worker process on NATS."""
+
+import asyncio
+import signal
+import sys
+import threading
+from typing import Any, Literal
+
+import structlog
+
+from perilune._cluster.keeper import Life
+from perilune._local import run
+from perilune._presenting import present
+from perilune_automation.checking import answer_check
+from perilune_automation.worker import automation_host
+from perilune_physics.worker import physics_host
+from perilune_scheduler.gateway.server import Gateway
+from perilune_scheduler.live import LiveWorld
+from perilune_scheduler.worker import Scheduler
+from perilune_shared.wire.attendance import Attendance
+from perilune_shared.wire.broker import Broker, Unreachable
+from perilune_shared.wire.checks import Check
+from perilune_shared.wire.hosting import Host
+from perilune_shared.wire.jetstream import jetstream_store
+from perilune_shared.wire.nats_bus import NatsBus, open_bus
+from perilune_shared.wire.presence import Beat, this_build
+from perilune_shared.wire.racing import race
+from perilune_shared.wire.store import StoreFault
+from perilune_shared.wire.subjects import Role
+
+_SWITCH_SECONDS = 5e-4
+"""Python's default would let a long solve hold up each of a round's reads and writes for 5 ms."""
+
+_log = structlog.get_logger()
+
+
+def warm_up() -> None:
+    """Compile or load the flight kernels now, and not in a world's first tick."""
+    ship = {"name": "trial", "orbit": {"body": "Earth", "altitude": 1e6}, "orders": [{"type": "wait", "duration": 1}]}
+    run({"ships": [ship]})
+
+
+def work(role: Role, broker: Broker, life: Life) -> None:
+    """Until SIGTERM or SIGINT. Raises `Unreachable` if the broker or the scheduler refuses it."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    structlog.contextvars.bind_contextvars(role=role, worker=life.name, world=broker.world)
+    asyncio.run(serve(role, broker, life))
+
+
+async def serve(role: Role, broker: Broker, life: Life) -> None:
+    stop, connected = asyncio.Event(), asyncio.Event()
+    for received in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(received, stop.set)
+
+    async def stop_unless_connected() -> None:
+        await stop.wait()
+        while connected.is_set():
+            await asyncio.sleep(0.1)
+
+    async def serve_connections() -> None:
+        while not stop.is_set():
+            async with open_bus(broker, role, wait=True) as bus:
+                connected.set()
+                duty = _schedule(bus, life, stop) if role == "scheduler" else _host_shards(role, bus, life, stop)
+                await race(duty, bus.connection.closed.wait())
+            connected.clear()
+
+    await race(serve_connections(), stop_unless_connected())
+    _log.info("stopped")
+
+
+async def _schedule(bus: NatsBus, life: Life, stop: asyncio.Event) -> None:
+    world = bus.connection.broker.world
+
+    async def front(live: LiveWorld) -> None:
+        await Gateway(bus.client, world, live, present, live).serve()
+
+    scheduler = Scheduler(bus, jetstream_store(bus, world), world, life.name, this_build(), front)
+    _log.info("ready", build=this_build())
+    try:
+        await scheduler.run(stop)
+    except StoreFault as fault:
+        raise Unreachable(str(fault)) from None
+
+
+async def _host_shards(role: Literal["physics", "automation"], bus: NatsBus, life: Life, stop: asyncio.Event) -> None:
+    broker = bus.connection.broker
+    host: Host[Any] = physics_host(bus) if role == "physics" else automation_host(lambda: attendance.suspects())
+    beat = Beat(role, life.name, this_build(), 0, succeeds=life.succeeds, accusations=life.accusations)
+    attendance = Attendance(broker.world, beat, host)
+
+    async def handle(request: Any) -> Any:
+        return answer_check(request) if isinstance(request, Check) else await host.handle(request)
+
+    async def beat_while_serving() -> None:
+        while True:
+            async with open_bus(broker, role, wait=True) as own_bus:
+                await race(attendance.keep_beating(own_bus), own_bus.connection.closed.wait(), _until_set(done))
+            if done.is_set():
+                return
+
+    await attendance.take_up(bus, handle)
+    done = threading.Event()
+    threading.Thread(target=asyncio.run, args=[beat_while_serving()], name="heart", daemon=True).start()
+    _log.info("ready", build=this_build())
+    try:
+        await race(attendance.stay(), stop.wait())
+        await attendance.hand_over(bus)
+    finally:
+        done.set()
+        host.close()
+
+
+async def _until_set(flag: threading.Event) -> None:
+    while not flag.is_set():
+        await asyncio.sleep(0.5)
