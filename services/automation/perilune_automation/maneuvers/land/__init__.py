@@ -37,7 +37,7 @@ def _begin(order: Land, ship: Ship) -> Start[State]:
         if not (rehearsal.completed or order.force):
             refuse(order, ship, way.delta_v, rehearsal)
         predicted = rehearsal.delta_v if rehearsal.completed else None
-    state = State(ship.body.name, Calibration(), way.turn, way.burn, way.entry, way.forecast.descent)
+    state = State.flying(way, ship, Calibration())
     phase = "plane_change" if site else "deorbit"
     resolved = {"target_body": ship.body.name, "parking_orbit": parks, "predicted_delta_v": predicted}
     return Start(bound_for_parking(state, ship), f"{phase}:coast", resolved) if parks else Start(state, phase, resolved)

@@ -18,12 +18,14 @@ _MOST_TURNS, _MOST_TRIMS = 3, 4
 _SHORTEST_BURN = 2.0
 """A small burn is throttled to last this long."""
 _TURN_PER_LOOK = 0.15
+_TOLERABLE_STRAIN = 0.02
+"""It eats into the thrust that is kept for corrections, but leaves most of it."""
 
 
 def replanned(order: Land, state: State, ship: Ship, attempts: int) -> State:
     """From the orbit that the ship has reached, after this many plane changes."""
     way = plan(ship, state.engine.gain, order.site(ship.body), order.max_wait, may_turn=attempts < _MOST_TURNS)
-    return State(state.body, state.engine, way.turn, way.burn, way.entry, way.forecast.descent, attempts=attempts)
+    return State.flying(way, ship, state.engine, attempts)
 
 
 def plane_change(order: Land, state: State, ship: Ship) -> tuple[State, Outcome]:
@@ -92,7 +94,7 @@ def coast_to_deorbit(order: Land, state: State, ship: Ship) -> tuple[State, Outc
 
 
 def deorbit(order: Land, state: State, ship: Ship) -> tuple[State, Outcome]:
-    """The burn, and then as many trims as it takes for the arc to make its entry."""
+    """The burn, and then as many trims as it takes for the arc to make its entry, or a new plan if it can't."""
     burn = state.burn
     if burn is None:
         return state._replace(attempts=0, goal=None), Goto("braking")
@@ -108,8 +110,12 @@ def deorbit(order: Land, state: State, ship: Ship) -> tuple[State, Outcome]:
     site = order.site(ship.body)
     if trim := _trim(site, state, ship):
         return state._replace(burn=trim, goal=None, attempts=state.attempts + 1), Goto("deorbit")
-    descent = descent_through(state.entry, ship, state.engine.gain, site).descent
-    return state._replace(burn=None, descent=descent, attempts=0, goal=None), Goto("braking")
+    found = descent_through(state.entry, ship, state.engine.gain, site)
+    if found.strain > _TOLERABLE_STRAIN and state.attempts < _MOST_TRIMS and ship.fuel > 0.0:
+        way = plan(ship, state.engine.gain, site, order.max_wait, may_turn=False)
+        if way.burn and way.forecast.strain < 0.5 * found.strain:
+            return State.flying(way, ship, state.engine, state.attempts + 1), Goto("deorbit")
+    return state._replace(burn=None, descent=found.descent, attempts=0, goal=None), Goto("braking")
 
 
 def _trim(site: Vector | None, state: State, ship: Ship) -> Burn | None:

@@ -248,8 +248,10 @@ class _Planner:
         options = np.full(len(path), math.nan, OPTION)
         aim_arcs(self.ship.world.system.model.bodies, self.body.index, approach, self.site, path, in_plane, options)
         costs = self._costs(path, options["velocity"], options["periapsis_speed"])
-        coasts = options["landing"] - path["time"] - max(approach.delay, 0.0) * 2.0
-        return options, np.where(coasts > 4.0 * notice(self.ship), costs, math.inf)
+        burns = np.linalg.norm(options["velocity"] - path["velocity"], axis=1) / self.ship.max_acceleration
+        coasts = options["landing"] - path["time"] - 1.5 * max(approach.delay, 0.0)
+        has_time_to_trim = coasts > 4.0 * notice(self.ship) + 2.0 * burns
+        return options, np.where(has_time_to_trim, costs, math.inf)
 
     def _to_site(self, approach: Approach, descent: float) -> _Departure | None:
         """With one burn, or with a plane change first: the cheapest burn of the first pass that is cheap enough."""

@@ -8,10 +8,11 @@ from pydantic import Field, StrictBool, model_validator
 from perilune_automation.maneuver import Order, Span
 from perilune_automation.maneuvers.land.aiming import Burn, Entry
 from perilune_automation.maneuvers.land.calibration import Calibration
-from perilune_automation.maneuvers.land.itinerary import Turn
+from perilune_automation.maneuvers.land.itinerary import Itinerary, Turn
 from perilune_automation.maneuvers.land.numeric.profile import Descent
 from perilune_automation.maneuvers.land.tracking import Cycle
 from perilune_automation.maneuvers.reshaping.phases import Reshaping
+from perilune_automation.ship import Ship
 from perilune_shared.orbits.vectors import Vector, unit
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.quantities import Angle
@@ -55,3 +56,7 @@ class State(NamedTuple):
     cycle: Cycle | None = None
     parking: Reshaping | None = None
     """The burns to a parking orbit, from which all of the above is planned afresh."""
+
+    @classmethod
+    def flying(cls, way: Itinerary, ship: Ship, engine: Calibration, attempts: int = 0) -> "State":
+        return cls(ship.body.name, engine, way.turn, way.burn, way.entry, way.forecast.descent, attempts=attempts)

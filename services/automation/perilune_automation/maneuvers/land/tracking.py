@@ -29,7 +29,7 @@ from perilune_shared.orbits.vectors import (
     unit,
 )
 
-_FINAL_CYCLE, _SHORTEST_CYCLE = 4.0, 0.5
+_FINAL_CYCLE, _SHORTEST_CYCLE = 2.0, 0.5
 _MOST_CHANGE = 0.25
 """Of the thrust vector, in one cycle."""
 _RIPPLE = 0.5
