@@ -19,7 +19,7 @@ from perilune_shared.orbits.elements import apsides
 from perilune_shared.orbits.vectors import ZERO, Vector, add, along, dot, norm, reject, vector
 
 _LEADS = (0.5, 0.43, 0.36)
-"""A free descent's range, over its braking time at its first speed. Less suits an engine that can barely hover."""
+"""A free descent's range, over its first speed times its duration. Less suits air, or an engine that can barely hover."""
 _LADDER_RATIO, _LADDER_FOOT, _FINE_RUNGS = 1.5, 2.0, 9
 _MOST_NEWTON_STEPS, _MOST_HALVINGS = 8, 4
 
@@ -80,10 +80,11 @@ def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float, en
     if entry and not entry.plunging:
         nearby = entry.time + entry.lead * np.linspace(-0.2, 0.2, _FINE_RUNGS)
         times = np.union1d(times, nearby[(ship.time < nearby) & (nearby < times[-1])])
+    is_plain = not ship.body.atmosphere and craft.thrust > 1.5 * craft.mass * ship.body.mu / ship.body.radius**2
     arc, found = survey(ship, times), {}
     for lead in (0.0,) if site else _LEADS:
         found[lead] = best(arc, lead)
-        if not found[lead].strain and craft.thrust > 1.5 * craft.mass * ship.body.mu / ship.body.radius**2:
+        if is_plain and not found[lead].strain:
             break
     lead = min(found, key=lambda lead: found[lead].price)
     result = found[lead]

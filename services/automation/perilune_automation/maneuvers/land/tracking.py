@@ -115,10 +115,7 @@ def _length(ship: Ship, descent: Descent, engine: Calibration, now: Fix) -> tupl
         longest = 1.0
     weight = ship.body.mu / ship.body.radius**2
     if norm(now.thrust) < 1.2 * ship.vehicle.min_throttle * engine.gain * ship.max_acceleration:
-        # Between pulses the ship falls short of its path, by up to an eighth of thrust·length².
-        sag, sink = max(norm(now.thrust), weight), max(-dot(ship.velocity, ship.up), 1e-3)
-        aloft = min(math.sqrt(max(ship.altitude, 0.0) / sag), 0.5 * ship.altitude / sink)
-        longest = min(longest, max(2.0 * _RIPPLE / sag, aloft, 10.0 * SHORTEST_SLEEP))
+        longest = min(longest, _pulse_period(ship, max(norm(now.thrust), weight)))
     while True:
         left = corner - ship.time
         length = left / math.ceil(left / longest - 1e-6) if left < math.inf else longest
@@ -127,6 +124,19 @@ def _length(ship: Ship, descent: Descent, engine: Calibration, now: Fix) -> tupl
         if change <= _MOST_CHANGE or longest <= _SHORTEST_CYCLE:
             return length, last
         longest = max(length * max(0.9 * _MOST_CHANGE / change, 0.3), _SHORTEST_CYCLE)
+
+
+def _pulse_period(ship: Ship, sag: float) -> float:
+    """Between pulses the ship falls short of its path, by up to an eighth of sag·period², and its speed ripples.
+
+    There is room for that aloft, but not near the ground, nor in air so thick that the ripple would add to the drag.
+    """
+    altitude, sink = max(ship.altitude, 0.0), max(-dot(ship.velocity, ship.up), 1e-3)
+    period = min(math.sqrt(altitude / sag), 0.5 * altitude / sink)
+    if air := ship.body.atmosphere:
+        free_fall = math.sqrt(2.0 * ship.mass * sag / max(air.density(altitude) * ship.vehicle.drag_area, 1e-30))
+        period = min(period, 0.2 * free_fall / sag)
+    return max(period, 2.0 * _RIPPLE / sag, 10.0 * SHORTEST_SLEEP)
 
 
 def command_for(cycle: Cycle, ship: Ship) -> Command:

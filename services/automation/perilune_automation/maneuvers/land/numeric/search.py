@@ -22,6 +22,8 @@ _HEADROOM = 0.06
 """The share of the thrust that is kept for corrections, unless the engine has less than that to spare."""
 _GLIDE_SLOPE = 0.01
 _BRAKING_SAMPLES, _FLARE_SAMPLES = 10, 4
+_SECONDS_A_SAMPLE = 150.0
+"""A long braking gets one more sample for each of these, lest the peak of its thrust fall between them."""
 _SPANS, _REFINEMENTS = 9, 7
 _STRAIN_PRICE = 30.0
 
@@ -61,10 +63,11 @@ def _appraise(body: Record, craft: Craft, start: _Ignition, site: Vector, lead: 
 
     time, mass, delta_v, pointing, felt = start.time, craft.mass, 0.0, start.pointing, 0.0
     overload = overturn = undershoot = 0.0
-    for sample in range(_BRAKING_SAMPLES + _FLARE_SAMPLES + 1):
-        step = span / _BRAKING_SAMPLES if sample <= _BRAKING_SAMPLES else descent.flare_time / _FLARE_SAMPLES
+    samples = min(_BRAKING_SAMPLES + int(span / _SECONDS_A_SAMPLE), 3 * _BRAKING_SAMPLES)
+    for sample in range(samples + _FLARE_SAMPLES + 1):
+        step = span / samples if sample <= samples else descent.flare_time / _FLARE_SAMPLES
         step = step if sample else 0.0
-        time = time + step if sample < _BRAKING_SAMPLES + _FLARE_SAMPLES else time_of_gate(descent)
+        time = time + step if sample < samples + _FLARE_SAMPLES else time_of_gate(descent)
         position, _, thrust = flown_at(body, descent, time, craft.drag_area / mass)
         spent, felt = 0.5 * step * (felt + norm(thrust)), norm(thrust)
         delta_v, mass = delta_v + spent, max(mass * math.exp(-spent / craft.exhaust_speed), 1e-3 * craft.mass)
