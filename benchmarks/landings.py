@@ -43,7 +43,7 @@ PAIRINGS = [
     Pairing(*_LUNA, "lander"),
     Pairing(*_MARS, "fast_frigate"),
     Pairing(*_MARS, "long_range_explorer"),
-    Pairing(*_MARS, "cargo_hauler", 8_000),
+    Pairing(*_MARS, "cargo_hauler", 9_000),
     Pairing(*_EARTH, "fast_frigate"),
     Pairing(*_EARTH, "long_range_explorer", 5_000),
 ]

@@ -111,7 +111,7 @@ def entry_of(descent: Descent, plunging: bool) -> Entry:
         norm(reject(descent.rate, site)),
     )
     lead = distance / speed if speed > 0.0 else 0.0
-    return Entry(descent.ignition, altitude, lead, 5.0 + 0.01 * (altitude + distance), plunging)
+    return Entry(descent.ignition, altitude, lead, 2.0 + 0.01 * (altitude + distance), plunging)
 
 
 def arrival(ship: Ship, entry: Entry) -> Ship:

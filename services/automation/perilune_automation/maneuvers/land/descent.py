@@ -61,6 +61,8 @@ def _track(order: Land, state: State, ship: Ship, floor: float | None) -> tuple[
 
 def _is_lost(state: State, ship: Ship, now: Fix) -> bool:
     """Whether it has strayed too far to be brought back gently in the time that is left."""
+    if ship.time < state.descent.ignition + 2.0 / turn_rate(ship):  # still swinging onto it
+        return False
     axis, weight = unit(now.thrust), ship.body.mu / ship.body.radius**2
     sideways = norm(reject(now.offset, axis)) + norm(reject(now.drift, axis)) / turn_rate(ship)
     error = sideways + _THROTTLED * abs(dot(now.offset, axis))
