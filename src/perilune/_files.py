@@ -3,16 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 from perilune_shared.world.errors import InputError
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[TextIO]:
+def writing(path: Path, mode: Literal["w", "a"] = "w") -> Iterator[TextIO]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with path.open(mode, encoding="utf-8", newline="") as file:
             yield file
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def require_writable(path: Path) -> None:
+    """To be called before the work, so that none is lost. It leaves what is there as it is."""
+    is_new = not path.exists()
+    with writing(path, "a"):
+        pass
+    if is_new:
+        path.unlink()

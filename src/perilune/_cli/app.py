@@ -27,6 +27,7 @@ app = typer.Typer(
 ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled example's name.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 RecordOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the message stream to an MCAP file.")]
+ReportOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report, as one HTML file.")]
 
 
 def complain(message: str) -> None:

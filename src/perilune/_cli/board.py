@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from perilune._cli.summary import clock
+from perilune._words import clock
 
 Map = dict[str, Any]
 

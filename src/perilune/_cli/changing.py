@@ -9,7 +9,7 @@ from perilune._cli.app import Exit, JsonOption, app
 from perilune._cli.assignments import read_assignments
 from perilune._cli.broker import with_broker
 from perilune._cli.session import with_client
-from perilune._cli.summary import clock
+from perilune._words import clock
 from perilune_shared.wire.broker import Broker
 from perilune_shared.world.errors import InputError, unknown
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perilune._cli.app import Exit, JsonOption, app
-from perilune._cli.summary import clock
+from perilune._cli.app import Exit, JsonOption, ReportOption, app
+from perilune._files import require_writable
+from perilune._words import clock
 from perilune_shared.world.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def matrix(
     attitude: Annotated[_Attitude, typer.Option(case_sensitive=False, help="How ships turn.")] = _Attitude.SLEW,
     processes: Annotated[int | None, typer.Option(min=1, max=256, help="Left out: one for each core.")] = None,
     write: Annotated[Path | None, typer.Option(metavar="DIR", help="Write scenario files, and fly nothing.")] = None,
+    report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Fly the 240 rendezvous cases to their end. Each filter may be given several times."""
@@ -48,9 +50,15 @@ def matrix(
     if write:
         _write(chosen, attitude, write, as_json)
         return
+    if report:
+        require_writable(report)
     with compile_notice():
         flying = fly(chosen, attitude=attitude, processes=processes)
         flights = list(flying) if as_json else _tabulate(flying)
+    if report:
+        from perilune._report.matrix import write_matrix_report
+
+        write_matrix_report(flights, report)
     completed = sum(flight.outcome == "completed" for flight in flights)
     typer.echo(json.dumps(list(map(vars, flights))) if as_json else f"{completed} of {len(flights)} completed")
     raise typer.Exit(Exit.SUCCESS if completed == len(flights) else Exit.FAILURE)

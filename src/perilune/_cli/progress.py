@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from numba.core import event
 
-from perilune._cli.summary import clock
+from perilune._words import clock
 
 Show = Callable[[float, int, int], None]
 """Takes the time, the number of ships, and how many of them have orders."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 
 from perilune._cli.app import Exit
+from perilune._words import clock
 
 if TYPE_CHECKING:
     from perilune._outcomes import OrderResult, ShipResult
@@ -20,12 +21,6 @@ _COLOURS = {"completed": "green", "aborted": "red"}
 def finish(result: "Result", as_json: bool) -> NoReturn:
     typer.echo(result.to_json() if as_json else "\n".join(summary(result)))
     raise typer.Exit(Exit.FAILURE if result.failures else Exit.SUCCESS)
-
-
-def clock(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    days, minute = divmod(minutes, 24 * 60)
-    return f"{f'{days}d ' if days else ''}{minute // 60}:{minute % 60:02}:{second:02}"
 
 
 def summary(result: "Result") -> Iterator[str]:

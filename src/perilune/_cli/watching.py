@@ -13,7 +13,7 @@ from perilune._cli.app import Exit, JsonOption, app
 from perilune._cli.board import Map, headline, rows, table
 from perilune._cli.broker import with_broker
 from perilune._cli.session import with_client
-from perilune._cli.summary import clock
+from perilune._words import clock
 from perilune_shared.wire.broker import Broker
 
 if TYPE_CHECKING:

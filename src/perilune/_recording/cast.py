@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from perilune._recording.reel import StoredTake
+from perilune._recording.reel import Reel, StoredTake
 from perilune_shared.dynamics.records import SEGMENT, Table
 from perilune_shared.wire.inputs import Despawn, Spawn
 from perilune_shared.wire.messages import Tick
 from perilune_shared.wire.state import Checkpoint
-from perilune_shared.world.groups import Group, Numbers
+from perilune_shared.world.groups import Group, Kind, Numbers
 from perilune_shared.world.roster import Members, Roster
 
 GONE = -1
@@ -28,6 +28,10 @@ class Cast:
         for k, saved in enumerate(first.shards):
             for members in saved.members:
                 self._enrol(k, members)
+
+    @property
+    def population(self) -> int:
+        return sum(len(roster.slots) for roster in self._rosters)
 
     def follow(self, shard: int, tick: Tick) -> list[int]:
         """Take in a tick's inputs, and return the numbers of those that left."""
@@ -58,6 +62,11 @@ class Cast:
     def name(self, shard: int, slot: int) -> str:
         return self._rosters[shard].names[slot]
 
+    def listing(self) -> list[str]:
+        """Every name, in a result's order."""
+        keys = [(group.name, member) for group, member in self.origins]
+        return [name for _, name in sorted(zip(keys, self.names, strict=True))]
+
     def members(self, numbers: Numbers) -> list[Members]:
         """As a report lists them, with their numbers for slots."""
         by_group: dict[int, list[int]] = {}
@@ -76,3 +85,13 @@ class Cast:
             number = self.numbers.setdefault(name, len(self.names))
             self.names[number : number + 1], self.origins[number : number + 1] = [name], [(members.group, member)]
             self._by_slot[shard][slot] = number
+
+
+def everyone(reel: Reel) -> dict[str, Kind]:
+    """All that were ever in the world, in a result's order."""
+    takes = reel.takes()
+    cast = Cast(next(takes).one("checkpoint"))
+    for take in takes:
+        for shard, tick in take.all("tick"):
+            cast.follow(shard, tick)
+    return {name: cast.origins[cast.numbers[name]][0].kind for name in cast.listing()}

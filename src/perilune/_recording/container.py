@@ -112,7 +112,7 @@ def read_messages(path: Path) -> Iterator[tuple[str, bytes]]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     with file:
-        if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
+        if not MCAP0_MAGIC.startswith(file.read(len(MCAP0_MAGIC))):
             raise InputError(f"{path} is not a recording: it does not begin as an MCAP file does")
         topics: dict[int, str] = {}
         ours = False
@@ -131,7 +131,7 @@ def read_messages(path: Path) -> Iterator[tuple[str, bytes]]:
 def _records(path: Path, file: BinaryIO) -> Iterator[McapRecord]:
     """A file that cannot be read to its end is cut short if it lacks the closing magic, and damaged if it has it."""
     size = file.seek(0, os.SEEK_END)
-    file.seek(size - len(MCAP0_MAGIC))
+    file.seek(max(0, size - len(MCAP0_MAGIC)))
     closed = size > len(MCAP0_MAGIC) and file.read() == MCAP0_MAGIC
     file.seek(0)
     try:

@@ -1,5 +1,6 @@
 """A recorded world at any moment, put together from its takes as they go by."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
@@ -33,6 +34,11 @@ class Playhead:
         self._phase_times: dict[tuple[str, str], list[float]] = {}
         self._take_report([])
 
+    @property
+    def reach(self) -> float:
+        """How far it can go by reading one more take."""
+        return (self._coming or self.take).time
+
     def seek(self, time: float) -> list[Event]:
         """Go forward to a time, and return the events on the way, in order."""
         while (take := self._coming) and (self.take.time < time or take.time <= time):
@@ -59,9 +65,17 @@ class Playhead:
             for name in (self.cast.names[number] for number in numbers.tolist())
             if name in self._orders
         }
-        tick = self.take.tick - round((self.take.time - time) / self._reel.tick_length)
+        tick = math.ceil(time / self._reel.tick_length - 1e-9)
         shard = ShardReport(self.cast.members(numbers), seen[numbers], orders)
         return WorldReport(self._reel.setting, tick, [shard], self._report.guidance_steps)
+
+    def head_count(self, time: float) -> tuple[int, int]:
+        """How many things there are in the world, and how many ships have orders."""
+        busy = sum(
+            any(record["ended"] is None or record["ended"] > time for record in records.values())
+            for records in self._orders.values()
+        )
+        return self.cast.population, busy
 
     def _load(self, take: StoredTake) -> None:
         since, cast = self.take.time, self.cast

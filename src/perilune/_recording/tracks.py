@@ -111,17 +111,12 @@ def read_tracks(reel: Reel, names: Collection[str] | None = None) -> dict[str, T
     segments = settled(np.concatenate(pieces))
     bounds = np.searchsorted(segments["slot"], np.arange(len(cast.names) + 1))
     tracks = {}
-    for name in sorted(cast.names, key=lambda name: _listing_order(cast, name)) if names is None else names:
+    for name in cast.listing() if names is None else names:
         if (number := cast.numbers.get(name)) is None:
             raise InputError(f"{reel.path}: {unknown('ship', name, cast.names[:10_000])}")
         if len(own := segments[bounds[number] : bounds[number + 1]]) and (own["status"] != GONE).any():
             tracks[name] = Track(name, cast.origins[number][0].kind, own, reel.sky)
     return tracks
-
-
-def _listing_order(cast: Cast, name: str) -> tuple[str, int]:
-    group, member = cast.origins[cast.numbers[name]]
-    return group.name, member
 
 
 def _instants(snapshots: Table) -> Table:

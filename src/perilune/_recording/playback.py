@@ -1,0 +1,122 @@
+"""Serves a recording at a broker, as a world that clients can watch and pace but not change."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+from nats.errors import Error as NatsError
+
+from perilune._recording.outcome import RecordedResult
+from perilune._recording.playhead import Playhead
+from perilune._recording.reel import Reel
+from perilune_scheduler.gateway.server import Gateway
+from perilune_scheduler.gateway.stage import Standing
+from perilune_shared.wire import subjects
+from perilune_shared.wire.broker import Broker, Unreachable
+from perilune_shared.wire.connection import Connection, connect
+from perilune_shared.wire.messages import Event
+from perilune_shared.wire.public import Map
+from perilune_shared.wire.state import WorldReport
+from perilune_shared.world.errors import InputError
+
+_BEAT, _ANSWER = 0.02, 1.0
+_FAREWELL = 2.0
+"""Seconds for which an ended world is still served, so that its clients hear of the end."""
+
+
+class Theatre:
+    """A gateway's stage. Like a live world, it stands only at tick boundaries."""
+
+    def __init__(self, reel: Reel, time_scale: float | None, paused: bool) -> None:
+        self._reel, self._playhead, self.setting = reel, Playhead(reel), reel.setting
+        self._time_scale, self._paused, self.stopped = time_scale, paused, asyncio.Event()
+        self._events = list(reel.earlier_events)
+        self._go_to(reel.start)
+
+    def standing(self) -> Standing:
+        population, busy = self._playhead.head_count(self._time)
+        state: Any = "ended" if self._ended else "paused" if self._paused else "running"
+        return Standing(state, self._time, self._time_scale, population, busy, len(self._events), 0)
+
+    async def report(self, names: list[str] | None) -> WorldReport:
+        return self._playhead.report(self._time, names)
+
+    def present(self, report: WorldReport) -> Map:
+        return RecordedResult(self._reel, report, self._time_of(report.tick), []).to_dict()
+
+    async def events(self, cursor: int, most: int) -> list[Event]:
+        return self._events[cursor : cursor + most]
+
+    async def pause(self) -> None:
+        self._paused = True
+
+    async def resume(self) -> None:
+        self._paused = False
+
+    async def speed(self, time_scale: float | None) -> None:
+        self._time_scale = time_scale
+
+    async def stop(self) -> None:
+        self.stopped.set()
+
+    async def play(self) -> None:
+        """To the end, or until it is stopped. It reads a take at a time, so that clients are answered in between."""
+        due, then = self._time, time.monotonic()
+        while not self._ended:
+            now, reach = time.monotonic(), self._playhead.reach
+            if not self._paused:
+                due = reach if self._time_scale is None else due + (now - then) * self._time_scale
+                self._go_to(reach if due >= reach else self._time_of(int(due / self._reel.tick_length + 1e-9)))
+            then = now
+            await asyncio.sleep(_BEAT if self._paused or due < reach else 0.0)
+
+    @property
+    def _ended(self) -> bool:
+        return self.stopped.is_set() or self._time >= self._reel.end
+
+    def _time_of(self, tick: int) -> float:
+        return min(tick * self._reel.tick_length, self._reel.end)
+
+    def _go_to(self, moment: float) -> None:
+        self._time = moment
+        self._events += self._playhead.seek(moment)
+
+
+async def play_onto(broker: Broker, theatre: Theatre, keep_alive: bool, announce: Callable[[str], None]) -> None:
+    """`announce` is told the world's name once clients can connect."""
+    async with connect(broker, broker.user or "client") as connection:
+        world = await _free_name(connection)
+        serving = asyncio.create_task(Gateway(connection.client, world, theatre, theatre.present).serve())
+        try:
+            while not await _is_served(connection, world):
+                for denial in connection.denials.values():
+                    raise Unreachable(f"the broker at {broker.address} does not let this user serve a world: {denial}")
+            announce(world)
+            await theatre.play()
+            if keep_alive:
+                await theatre.stopped.wait()
+            await asyncio.sleep(_FAREWELL)
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+
+async def _free_name(connection: Connection) -> str:
+    """The default world's name is never taken, since a live world may come to want it."""
+    if (asked := connection.broker.world) != Broker.world:
+        if await _is_served(connection, asked):
+            raise InputError(f"world {asked!r} is in use at {connection.broker.address}; play under another name")
+        return asked
+    name, number = "replay", 1
+    while await _is_served(connection, name):
+        name = f"replay-{(number := number + 1)}"
+    return name
+
+
+async def _is_served(connection: Connection, world: str) -> bool:
+    try:
+        await connection.client.request(subjects.request(world, "info"), b"", _ANSWER)
+    except NatsError:
+        return False
+    return True

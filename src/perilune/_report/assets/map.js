@@ -1,0 +1,44 @@
+// Ground tracks on the body in view, with longitude and latitude to one scale.
+
+const LONGEST_LEG = 40; // degrees of arc; samples farther apart than this are drawn as dots
+
+function drawMap() {
+  const pen = freshPen(element("map"));
+  const view = flight.views[shown.view];
+  const x = (longitude) => ((longitude + 180) / 360) * pen.width;
+  const y = (latitude) => ((90 - latitude) / 180) * pen.height;
+  element("over").textContent = `over ${view.name}`;
+
+  Object.assign(pen, { fillStyle: `rgb(${TINTS[view.name] ?? GREY}, 0.09)` }).fillRect(0, 0, pen.width, pen.height);
+  for (let longitude = -150; longitude < 180; longitude += 30) {
+    stroke(pen, new Path2D(`M${x(longitude)} 0V${pen.height}`), "#fff", 1, longitude ? 0.06 : 0.16);
+    if (longitude % 60 === 0) write(pen, bearing(longitude, "EW"), x(longitude), pen.height - 9, ink.dim, "center");
+  }
+  for (let latitude = -60; latitude < 90; latitude += 30) {
+    stroke(pen, new Path2D(`M0 ${y(latitude)}H${pen.width}`), "#fff", 1, latitude ? 0.06 : 0.16);
+    write(pen, bearing(latitude, "NS"), 5, y(latitude) - 8);
+  }
+
+  for (const track of inDrawingOrder()) {
+    strokeTrack(pen, track, (k) => {
+      if (track.body[k] !== view.index || track.body[k + 1] !== view.index) return [];
+      const [from, to, top, bottom] = [track.lon[k], track.lon[k + 1], y(track.lat[k]), y(track.lat[k + 1])];
+      const wrap = 360 * Math.round((to - from) / 360);
+      const leg = Math.hypot((to - wrap - from) * Math.cos((track.lat[k] * Math.PI) / 180), track.lat[k + 1] - track.lat[k]);
+      if (leg > LONGEST_LEG) return [[x(from), top, x(from), top]];
+      const leaving = [x(from), top, x(to - wrap), bottom];
+      return wrap ? [leaving, [x(from + wrap), top, x(to), bottom]] : [leaving];
+    });
+    const [k] = locate(track, shown.time);
+    if (exists(track, shown.time) && track.body[k] === view.index) {
+      const chosen = track === shown.track;
+      const colour = STATUSES[track.status[k]] === "crashed" ? ink.bad : chosen ? "#fff" : ink.other;
+      marker(pen, x(valueAt(track, "lon", shown.time)), y(valueAt(track, "lat", shown.time)), colour, chosen ? 4.5 : 3);
+    }
+  }
+}
+
+function bearing(degrees, sides, digits = 0) {
+  const size = Math.abs(degrees).toFixed(digits);
+  return `${size}°${+size ? sides[+(degrees < 0)] : ""}`;
+}
