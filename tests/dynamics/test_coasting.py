@@ -10,8 +10,9 @@ from jplephem.spk import SPK
 from pytest import approx
 from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicSpline
+from scipy.spatial.transform import Rotation
 
-from dynamics.rig import EARTH_MU, EPOCH, Flight, fleet, length, lone, solar
+from dynamics.rig import EARTH_MU, EARTH_RADIUS, EPOCH, Flight, fleet, length, lone, solar
 from perilune_shared.dynamics.records import Cause, Status
 from perilune_shared.orbits.elements import (
     eccentricity_vector,
@@ -32,6 +33,14 @@ CHAINS = {
 }  # fmt: skip
 
 
+def two_body_path(moon, times):
+    def rates(_, state):
+        return np.r_[state[3:], -(moon.mu + moon.parent.mu) * state[:3] / length(state[:3]) ** 3]
+
+    start = np.ravel(moon.state_at_epoch)
+    return solve_ivp(rates, times[[0, -1]], start, "DOP853", times, rtol=3e-14, atol=1e-9).y[:3].T
+
+
 @cache
 def sky(centre, days):
     """The other bodies' masses, and their positions about the centre as a function of time."""
@@ -39,13 +48,17 @@ def sky(centre, days):
     with SPK.open(str(files("skyfield_data") / "data" / "de421.bsp")) as kernel:
         dates = 2451545.0 + EPOCH // DAY, (EPOCH % DAY + times) / DAY
         places = {name: 1e3 * sum(kernel[link].compute(*dates) for link in chain).T for name, chain in CHAINS.items()}
-    others = [name for name in CHAINS if name != centre]
+    family = solar().body(centre).lineage
+    for moon in solar().bodies:
+        if moon.name not in CHAINS and moon.parent in family:
+            places[moon.name] = places[moon.parent.name] + two_body_path(moon, times)
+    others = [name for name in places if name != centre]
     path = CubicSpline(times, np.stack([places[name] - places[centre] for name in others], axis=1))
     return np.array([solar().body(name).mu for name in others]), path, others
 
 
 def truth(body, ships, days, until=None, max_step=np.inf):
-    """Where the ships end, all integrated as one system. Every body of DE421 pulls, however weakly."""
+    """Where the ships end, all integrated as one system. Every body in the sky pulls, however weakly."""
     masses, path, _ = sky(body.name, days)
     pole, now, vehicle = np.array(body.pole), ships["now"], ships["vehicle"]
     ballistic = (vehicle["drag_area"] / (vehicle["dry_mass"] + now["fuel"]))[:, None]
@@ -96,6 +109,10 @@ ORBITS = {
     "geosynchronous": ("Earth", 35_786e3, 35_786e3, 0.0),
     "low lunar": ("Luna", 30e3, 300e3, 0.1),
     "low Venus, with drag": ("Venus", 450e3, 800e3, 0.1, 20.0),
+    "low Mars, with drag": ("Mars", 250e3, 800e3, 0.1, 20.0),
+    "low Io": ("Io", 200e3, 500e3, 0.02),
+    "low Callisto": ("Callisto", 100e3, 2_000e3, 0.1),
+    "among Jupiter's moons": ("Jupiter", 200_000e3, 2_000_000e3, 0.1),
 }
 
 
@@ -156,6 +173,22 @@ def test_j2_drift_curtis_12_2():
     assert drift[3:5] / (2 * DAY) == approx((-8.338795e-7, 1.367175e-6), rel=0.01)
 
 
+def test_relative_motion_curtis_two_impulse_rendezvous():
+    """Curtis's inputs, with the digits of Orekit's Clohessy–Wiltshire test. That theory is linear, so it is shrunk."""
+    rate, duration, shrink = 0.00115697, 28_800.0, 1e-5
+    offset, drift = np.array([20e3, 20e3, 20e3]), np.array([-20.0, 20.0, -5.0])
+    first, second = (29.35751149, -66.75115106, 13.02971971), (25.82081590, 0.47235106, 24.49302413)
+    spin, station = np.array([0, 0, rate]), np.array([math.cbrt(EARTH_MU / rate**2), 0, 0])
+    positions = np.array([station, station + shrink * offset])
+    ships = fleet(lone().bodies[0], positions, np.cross(spin, positions))
+    ships["now"]["velocity"][1] += shrink * (drift + first)
+    ends = lone().integrator.survey(ships, [0, 1], [duration])[0]
+    back = Rotation.from_rotvec(-duration * spin)
+    gap, closing = (back.apply(ends[column][1] - ends[column][0]) / shrink for column in ("position", "velocity"))
+    assert length(gap) < 1e-3 * length(offset)
+    assert np.cross(spin, gap) - closing == approx(second, abs=2e-3)
+
+
 @pytest.mark.parametrize("inclination", [0.0, 0.9, math.pi / 2])
 def test_the_mean_eccentricity_holds_still_under_j2(inclination):
     system = lone(j2_area=EARTH_J2_AREA)
@@ -184,6 +217,14 @@ def test_an_entry_ends_at_terminal_velocity(name):
     assert stop["cause"] == Cause.CONTACT
     terminal = math.sqrt(2 * 5_000 * body.mu / body.radius**2 / (body.atmosphere.density(0) * 2_000))
     assert stop["contact_speed"][0] == approx(terminal, rel=0.01)
+
+
+@pytest.mark.parametrize("speed", [0.0, 8e3, 3e5])
+def test_a_feather_settles_at_the_slowest_fall_however_it_arrives(speed):
+    system = lone(atmosphere=Atmosphere.exponential(1.2, 8e3, 1e5))
+    stop = Flight(system, (EARTH_RADIUS + 100, 0, 0), (0, speed, 0), drag_area=1e9).to(DAY)
+    assert (stop["cause"], stop["status"]) == (Cause.CONTACT, Status.LANDED)
+    assert stop["contact_speed"] == approx((EARTH_MU / EARTH_RADIUS**2 / 32, 0), abs=1e-5)
 
 
 def test_a_docked_ship_feels_no_drag():

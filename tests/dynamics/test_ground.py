@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from dynamics.rig import LUNA_MU, LUNA_RADIUS, Flight, length, solar, still_luna
+from dynamics.rig import LUNA_MU, LUNA_RADIUS, Flight, length, lone, solar, still_luna
+from perilune_shared.dynamics.path import fly_through
 from perilune_shared.dynamics.records import Attitude, Cause, Status
+from perilune_shared.orbits.vectors import along, scale, unit
 
 GRAVITY = LUNA_MU / LUNA_RADIUS**2
 
@@ -23,6 +25,11 @@ def test_a_parked_ship_turns_with_the_ground():
     assert end["position"] == approx(earth.site(0.5, 0.0, 1e6), abs=1e-6)
     assert end["velocity"] == approx(earth.ground_velocity(end["position"]))
     assert end["pointing"] == approx(end["position"] / earth.radius)
+
+
+def test_the_ground_at_28_5_degrees_moves_east_at_408_7_metres_a_second():
+    end = Flight.landed(lone(spin=7.292115e-5), math.radians(28.5)).to(0.0)
+    assert end["velocity"] == approx((0, 408.7, 0), abs=0.05)
 
 
 def test_a_parked_ship_wakes_on_time():
@@ -97,6 +104,18 @@ def test_landing_cuts_the_engine_and_the_ship_can_leave_again():
     assert (stop["status"], stop["throttle"]) == (Status.LANDED, 0.0)
     assert flight.command(Attitude.LOCAL_VERTICAL, throttle=1.0).to(100.0)["cause"] == Cause.LIFTOFF
     assert flight.resume().to(100.0)["cause"] == Cause.NONE
+
+
+@pytest.mark.parametrize("speed", [3e5, 3e7])
+def test_no_ship_is_fast_enough_to_pass_through_a_body(speed):
+    """Each starts about the body's parent, outside the body's own sphere of influence."""
+    system, random = solar(), np.random.default_rng(1)
+    for body in system.bodies[1:]:
+        away, flight_time = unit(random.normal(size=3)), 1.5 * body.soi / speed
+        there, _ = system.state(body, body.parent, flight_time)
+        flight = Flight(system, along(there, 1.5 * body.soi, away), scale(-speed, away), body.parent.name)
+        end, _ = fly_through(system.integrator, flight.ships, 2 * flight_time)
+        assert (end["status"], end["body"]) == (Status.CRASHED, body.index)
 
 
 def test_a_wreck_stays_put_and_sleeps():

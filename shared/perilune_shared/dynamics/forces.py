@@ -11,6 +11,9 @@ from perilune_shared.dynamics.sky import pull
 from perilune_shared.jit import inlined, jitable
 from perilune_shared.orbits.vectors import ZERO, along, dot, norm, scale, sub, unit, vector
 
+_FASTEST_BRAKING = 32.0
+"""The most that drag can be, per second, over the airspeed. A feather or a meteor would otherwise outrun any step."""
+
 
 @inlined
 def gravity(model: Model, block: Record, stage: int, first: int, r: Packs) -> Packs:
@@ -68,7 +71,7 @@ def drag(body: Record, block: Record, first: int, r: Packs, v: Packs) -> Packs:
     a, b, c = load_vectors(block.air_shape, first)
     density = load(block.air_density, first) * exp(height * (a + height * (b + height * c)))
     wind = sub(ground_velocity(body, r), v)
-    return scale(0.5 * load(block.ballistic, first) * norm(wind) * density, wind)
+    return scale(min(0.5 * load(block.ballistic, first) * norm(wind) * density, _FASTEST_BRAKING), wind)
 
 
 @inlined
