@@ -20,6 +20,7 @@ from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.groups import Group, Kind
+from perilune_shared.world.revolutions import Revolutions, revolutions_of
 from perilune_shared.world.setting import build_world
 
 FORMAT = 1
@@ -127,6 +128,11 @@ class Result:
         about = system.body(centre) if centre else body.parent
         position, velocity = system.state(body, about, time) if about else (ZERO, ZERO)
         return BodyState(about.name if about else None, position, velocity, body.orientation(time))
+
+    def body_revolutions(self, name: str) -> Revolutions:
+        """How often a body has gone round its parent since the epoch, or since a recording began, and its period."""
+        system = self._system
+        return revolutions_of(system.body(name), system.state, max(system.start, 0.0), self.time)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -1,14 +1,15 @@
 """Revolutions and periods, of ships as the kernel flies them and of moons."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 import pytest
 from pytest import approx
 
+import perilune
 from dynamics.rig import EARTH_MU, LUNA_MU, Flight, lone, solar, still_luna
-from perilune_shared.orbits.tracker import Tracker, leg_angle, track
+from flying import fly_one
+from perilune_shared.orbits.tracker import leg_angle
 
 DAY = 86_400.0
 
@@ -17,12 +18,8 @@ def kepler_period(mu, a):
     return math.tau * math.sqrt(a**3 / mu)
 
 
-def follow(name, times):
-    moon = solar().body(name)
-    tracker = Tracker()
-    for start, end in pairwise((time, *solar().state(moon, moon.parent, time)) for time in times):
-        tracker = track(tracker, *start, *end)
-    return tracker
+def tracker_after(duration, **sections):
+    return perilune.run({"world": {"duration": duration, "tick": DAY}, **sections}).body_revolutions
 
 
 def test_a_leg_is_measured_at_any_angle():
@@ -64,13 +61,36 @@ def test_a_precessing_orbit_is_followed():
     assert seen["revolutions"][-1] == approx(np.trapezoid(rates, times) / math.tau, abs=1e-3)
 
 
-def test_luna_takes_a_sidereal_month():
-    years = 4 * 365.25 * DAY
-    tracker = follow("Luna", np.linspace(0, years, 3_000))
-    assert years / (tracker.swept / math.tau) / DAY == approx(27.321661, rel=1e-3)
-    assert tracker.period / DAY == approx(27.32, abs=0.15)
+@pytest.mark.parametrize("inclination", [0, 63.4, 90, 180])
+def test_a_tick_longer_than_the_orbit_changes_nothing(inclination):
+    orbit = {"body": "Earth", "semi_major_axis": 26_561.8e3, "eccentricity": 0.74, "inclination": inclination}
+    ships = [fly_one([], {"duration": 3 * DAY, "tick": tick, "forces": []}, orbit=orbit) for tick in (1, 3_600, DAY)]
+    assert len({(ship.revolutions, ship.period) for ship in ships}) == 1
+    assert ships[0].period == approx(kepler_period(EARTH_MU, 26_561.8e3), abs=0.01)
+    assert math.floor(ships[0].revolutions) == 6
+
+
+def test_luna_takes_a_sidereal_month_and_earth_a_sidereal_year():
+    luna, earth, jupiter, sun = map(tracker_after(1_461 * DAY), ("Luna", "Earth", "Jupiter", "Sun"))
+    assert 1_461 / luna.revolutions == approx(27.321661, rel=1e-3)
+    assert luna.period / DAY == approx(27.32, abs=0.15)
+    assert earth.period / DAY == approx(365.25636, abs=0.01)
+    assert (jupiter.period, sun) == (None, (0.0, None))
 
 
 @pytest.mark.parametrize(("name", "days"), [("Phobos", 0.31891), ("Callisto", 16.689), ("Titan", 15.945)])
 def test_other_moons_keep_their_published_periods(name, days):
-    assert follow(name, np.linspace(0, 1.5 * days * DAY, 40)).period / DAY == approx(days, rel=1e-3)
+    moon = tracker_after(400 * DAY)(name)
+    assert moon.period / DAY == approx(days, rel=1e-4)
+    assert moon.revolutions == approx(400 / days, abs=0.02)
+
+
+@pytest.mark.parametrize("laps", [0.5, 1.5, 2.0, 1_000.5])
+@pytest.mark.parametrize(("eccentricity", "inclination"), [(0.0, 90), (0.74, 63.4), (0.99, 180)])
+def test_a_users_moon_in_any_orbit(eccentricity, inclination, laps):
+    orbit = {"body": "Planet", "semi_major_axis": 2e7, "eccentricity": eccentricity, "inclination": inclination}
+    bodies = [{"name": "Planet", "mu": 4e14, "radius": 1e5}, {"name": "Moon", "mu": 1e13, "radius": 1, "orbit": orbit}]
+    period = kepler_period(4.1e14, 2e7)
+    moon = tracker_after(laps * period, bodies=bodies)("Moon")
+    assert moon.revolutions == approx(laps, abs=1e-6)
+    assert moon.period == (approx(period, abs=0.01) if laps > 1 else None)
