@@ -1,5 +1,6 @@
 """Reads a scenario from a file, a bundled example or a dictionary."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from os import PathLike
@@ -50,4 +51,11 @@ def read_file(source: str | PathLike[str]) -> dict[str, Any]:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line} is not UTF-8; save the file with the UTF-8 encoding") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        raise InputError(f"{path} is not valid TOML: {error}{_quotation(content, str(error))}") from None
+
+
+def _quotation(content: bytes, complaint: str) -> str:
+    """The line at fault, with what is invisible spelt out, such as a no-break space."""
+    if not (place := re.search(r"at line (\d+)", complaint)):
+        return ""
+    return f": {content.decode('utf-8-sig').split(chr(10))[int(place[1]) - 1].rstrip()[:160]!r}"

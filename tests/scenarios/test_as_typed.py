@@ -54,7 +54,8 @@ def test_the_spelling_changes_nothing(tmp_path, clean, typed):
     [
         (CLEAN.encode("cp1252"), "line 6 is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (CLEAN.replace("100000", "100 km").encode(), "line 8"),
+        (CLEAN.replace("100000", "100 km").encode(), "line 8.*altitude = 100 km"),
+        (CLEAN.replace("name = ", "name =\u00a0").encode(), r"name =\\xa0"),
         (CLEAN.replace("2027-03-04T00:00:00Z", '"03/04/2027"').encode(), "not a date like"),
     ],
 )

@@ -27,6 +27,8 @@ def summary(result: "Result") -> Iterator[str]:
     listed = list(result.ships) if len(result.ships) <= _MOST_LISTED else result.failures[:_MOST_LISTED]
     if len(result.ships) > _MOST_LISTED:
         yield from _totals(result)
+    if not result.ships:
+        yield "There are no ships in this world."
     for name in listed:
         ship = result.ships[name]
         yield f"{typer.style(name, bold=True)}: {_whereabouts(ship)}, {ship.fuel:,.0f} kg of fuel"
