@@ -51,8 +51,11 @@ def write_report(reel: Reel, path: Path, ships: Sequence[str] | None = None, tit
     title = title or reel.path.stem
     summary = joined(_masthead(reel, result, title), *_totals(result), *_failures(result, tracks))
     shown = sum(track.kind == "ship" and name in result.ships for name, track in tracks.items())
-    notice = f"{shown} of the {len(result.ships):,} ships are drawn. `perilune report --ship NAME` draws others."
-    viewer = joined(tag("p.notice", notice) if shown < len(result.ships) else "", asset("viewer.html"), *logbooks)
+    notice = (
+        f"{shown} of the {len(result.ships):,} ships are drawn. To draw others: ",
+        tag("code", "perilune report --ship NAME"),
+    )
+    viewer = joined(tag("p.notice", *notice) if shown < len(result.ships) else "", asset("viewer.html"), *logbooks)
     write_page(path, title, joined(summary, viewer) if tracks else summary, _SCRIPTS if tracks else (), data)
 
 
@@ -117,27 +120,24 @@ def _of_one_type(kind: str, orders: list[OrderRecord]) -> Markup:
     figures = []
     if completed := [order for order in orders if order["outcome"] == "completed"]:
         durations = [order["ended"] - order["started"] for order in completed]
-        figures = [
-            tag("figure", tag("figcaption", "Δv"), histogram([order["delta_v"] for order in completed], _speed)),
-            tag("figure", tag("figcaption", "Duration"), histogram(durations, clock)),
-        ]
+        spent = [order["delta_v"] for order in completed]
+        figures = [histogram("Δv", spent, _speed), histogram("Duration", durations, clock)]
     return tag("div.totals", tag("div", tag("h3", kind), *lines), *figures)
 
 
 def _failures(result: Result, drawn: dict[str, Track]) -> Iterator[Markup]:
-    rows = []
+    rows, crashes = [], {event["ship"]: event for event in result.events if event["kind"] == "crash"}
     for name in result.failures[:MOST_FAILURES_LISTED]:
         ship = result.ships[name]
         order = next((order for order in ship.orders if order.outcome != "completed"), None)
-        rows.append(
-            [
-                tag("button.link", name, data_ship=name) if name in drawn else name,
-                order.type if order else "",
-                outcome("crashed" if ship.status == "crashed" or order is None else order.outcome),
-                f"T+{clock(order.ended)}" if order and order.ended is not None else "",
-                order.reason or order.status_text if order else f"crashed on {ship.body}",
-            ]
-        )
+        word, time, why = (order.outcome, order.ended, order.reason or order.status_text) if order else ("", None, "")
+        if ship.status == "crashed":
+            word, why = "crashed", f"crashed on {ship.body}"
+            if crash := crashes.get(name):
+                time, why = crash["time"], f"{why} at {crash['speed']:,.0f} m/s"
+            why += f"; its order: {order.reason}" if order and order.reason and order.reason_code != "crashed" else ""
+        link = tag("button.link", name, data_ship=name) if name in drawn else name
+        rows.append([link, order.type if order else "", outcome(word), "" if time is None else f"T+{clock(time)}", why])
     if rows:
         count = len(result.failures)
         note = f"{count:,}" if count == len(rows) else f"the first {len(rows)} of {count:,}"

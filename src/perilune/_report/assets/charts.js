@@ -8,10 +8,12 @@ const TIME_STEPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 
 const xOfTime = (time, width) => GUTTER + ((time - shown.from) / (shown.to - shown.from || 1)) * (width - GUTTER);
 const timeOfX = (x, width) => shown.from + clamp((x - GUTTER) / (width - GUTTER), 0, 1) * (shown.to - shown.from);
 
+const roams = (track) => track.body.some((body) => body !== track.body[0]);
+const lanesHeight = () => (2 + roams(shown.track)) * LANE;
+
 function stripsOf(track) {
-  const roams = track.body.some((body) => body !== track.body[0]);
   return [
-    { key: "altitude", label: "Altitude", unit: "km", factor: 1e-3, colour: ink.coast, logarithmic: roams },
+    { key: "altitude", label: "Altitude", unit: "km", factor: 1e-3, colour: ink.coast, logarithmic: roams(track) },
     { key: "speed", label: "Speed", unit: "m/s", factor: 1, colour: ink.other },
     { key: "throttle", label: "Throttle", unit: "%", factor: 100, colour: ink.burn, bounds: [0, 100] },
     { key: "fuel", label: "Fuel", unit: "kg", factor: 1, colour: ink.good },
@@ -21,11 +23,11 @@ function stripsOf(track) {
 
 function drawCharts() {
   const strips = stripsOf(shown.track);
-  element("charts").style.height = `${2 * LANE + strips.length * (STRIP + GAP) + 6 + AXIS}px`;
+  element("charts").style.height = `${lanesHeight() + strips.length * (STRIP + GAP) + 6 + AXIS}px`;
   const pen = freshPen(element("charts"));
   drawTimeAxis(pen);
   drawPhases(pen, shown.track);
-  strips.forEach((strip, k) => drawStrip(pen, shown.track, strip, 2 * LANE + GAP + k * (STRIP + GAP)));
+  strips.forEach((strip, k) => drawStrip(pen, shown.track, strip, lanesHeight() + GAP + k * (STRIP + GAP)));
 }
 
 function drawTimeAxis(pen) {
@@ -33,7 +35,7 @@ function drawTimeAxis(pen) {
   const step = least < 1 ? roundUp(least) : (TIME_STEPS.find((one) => one >= least) ?? 86400 * roundUp(least / 86400));
   for (let count = Math.ceil(shown.from / step); count * step <= shown.to; count++) {
     const [time, x] = [count * step, Math.round(xOfTime(count * step, pen.width)) + 0.5];
-    stroke(pen, new Path2D(`M${x} ${2 * LANE}V${pen.height - AXIS}`), ink.line, 1, 0.7);
+    stroke(pen, new Path2D(`M${x} ${lanesHeight()}V${pen.height - AXIS}`), ink.line, 1, 0.7);
     const text = step >= 86400 ? `${time / 86400}d` : clock(time, Math.max(0, -Math.floor(Math.log10(step))));
     write(pen, text, x, pen.height - 8, ink.dim, x > pen.width - 40 ? "right" : "center");
   }
@@ -53,6 +55,13 @@ function drawPhases(pen, track) {
   });
   write(pen, "Order", 0, 0.5 * LANE, ink.text);
   write(pen, "Phase", 0, 1.5 * LANE, ink.text);
+  if (!roams(track)) return;
+  const entries = [...track.body.keys()].filter((k) => track.body[k] !== track.body[k - 1]);
+  entries.forEach((k, count) => {
+    const end = track.time.at(entries[count + 1] ?? -1);
+    block(2, flight.bodies[track.body[k]], track.time[k], end, `hsl(220 12% ${count % 2 ? 30 : 22}%)`);
+  });
+  write(pen, "About", 0, 2.5 * LANE, ink.text);
 }
 
 /** Round figures that hold all of the values. */

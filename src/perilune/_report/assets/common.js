@@ -112,26 +112,34 @@ const isBurning = (track, k) =>
 const inDrawingOrder = () => [...flight.tracks.filter((track) => track !== shown.track), shown.track];
 
 /**
- * Strokes the part of a track that is in the window of time: brightly as far as it has been flown, and faintly beyond.
- * `pieces(k)` gives the lines from sample k to the next, each as [x, y, x, y].
+ * The part of a track that is in the window of time, as four paths: to come or flown, and coasting or burning.
+ * `draw(k, line)` calls `line(x, y, x, y)` for what lies between sample k and the next.
  */
-function strokeTrack(pen, track, pieces, opacity = 1) {
-  const chosen = track === shown.track;
-  const paths = Array.from({ length: 4 }, () => ({ path: new Path2D(), end: [] }));
-  const [first, last] = [locate(track, shown.from)[0], locate(track, shown.to)[1]];
-  for (let k = first; k < last; k++) {
-    const entry = paths[2 * (track.time[k] < shown.time) + isBurning(track, k)];
-    for (const [x, y, ...end] of pieces(k)) {
-      if (x !== entry.end[0] || y !== entry.end[1]) entry.path.moveTo(x, y);
-      entry.path.lineTo(end[0] + 0.01, end[1]); // a line of no length would not be drawn
-      entry.end = end;
-    }
+function pathsOf(track, draw) {
+  const paths = Array.from({ length: 4 }, () => new Path2D());
+  let [path, lastPath, lastX, lastY] = [];
+  const line = (x, y, endX, endY) => {
+    if (path !== lastPath || x !== lastX || y !== lastY) path.moveTo(x, y);
+    path.lineTo(endX + 0.01, endY); // a line of no length would not be drawn
+    [lastPath, lastX, lastY] = [path, endX, endY];
+  };
+  for (let k = locate(track, shown.from)[0], last = locate(track, shown.to)[1]; k < last; k++) {
+    path = paths[2 * (track.time[k] < shown.time) + isBurning(track, k)];
+    draw(k, line);
   }
+  return paths;
+}
+
+function strokeTrack(pen, track, paths, opacity = 1) {
+  const chosen = track === shown.track;
   pen.lineCap = "round";
-  paths.forEach(({ path }, index) => {
+  paths.forEach((path, index) => {
     const [flown, burning] = [index >> 1, index & 1];
     const colour = burning ? ink.burn : chosen ? ink.coast : ink.other;
-    const strength = (flown ? 1 : 0.25) * (chosen ? 1 : burning ? 0.8 : 0.5);
-    stroke(pen, path, colour, (chosen ? 1.6 : 1) * (burning ? 2.2 : 1), opacity * strength);
+    const strength = (flown ? 1 : 0.3) * (chosen ? 1 : burning ? 0.8 : flight.tracks.length > 8 ? 0.35 : 0.6);
+    stroke(pen, path, colour, (chosen ? 1.7 : 1) * (burning ? 2.2 : 1), opacity * strength);
   });
 }
+
+const colourOf = (track, k) =>
+  STATUSES[track.status[k]] === "crashed" ? ink.bad : track === shown.track ? "#fff" : ink.other;

@@ -1,12 +1,15 @@
 // The paths about one body, in an orthographic view. Its z axis is the body's pole, and the frame does not turn.
 
-const TINTS = { Sun: [255, 214, 130], Earth: [58, 116, 190], Mars: [190, 108, 72], Venus: [214, 190, 140],
-  Jupiter: [200, 170, 135], Saturn: [210, 190, 145], Titan: [200, 150, 80], Io: [205, 190, 105] };
+const TINTS = {
+  Sun: [255, 214, 130], Venus: [214, 190, 140], Earth: [58, 116, 190], Mars: [190, 108, 72],
+  Jupiter: [200, 170, 135], Io: [205, 190, 105], Saturn: [210, 190, 145], Titan: [200, 150, 80],
+};
 const GREY = [150, 152, 160];
 const SHADING_PIXELS = 256;
 const LONGEST_CHORD = Math.cos(0.6); // samples farther apart than this are drawn as dots
 
-const camera = { yaw: 0, pitch: 0.4, reach: 1 };
+/** `reach` is half the picture's height, in metres. At `fullReach` it shows the whole path, and looks at `middle`. */
+const camera = { yaw: 0, pitch: 0.4, reach: 1, fullReach: 1, middle: [0, 0, 0] };
 const shading = new OffscreenCanvas(SHADING_PIXELS, SHADING_PIXELS);
 
 /** Right, up, and towards the reader. */
@@ -16,31 +19,37 @@ function axesOf({ yaw, pitch }) {
   return [right, cross(out, right), out];
 }
 
-/** Fits the paths in, and looks at the chosen one obliquely, from the side that its burns are on. */
+/** Fits the chosen path in, or all if it is elsewhere, and looks obliquely from the side that its burns are on. */
 function aimCamera() {
   const view = flight.views[shown.view];
-  const places = shown.track.places[shown.view];
-  let [farthest, normal, burns] = [view.radius, [0, 0, 0], [0, 0, 0]];
-  for (let k = 0; k + 1 < shown.track.time.length; k++) {
-    const [here, next] = [unit(row(places, k)), unit(row(places, k + 1))];
-    if (Number.isNaN(here[0] + next[0])) continue;
-    normal = cross(here, next).map((x, axis) => x + normal[axis]);
+  const placesOf = (track) => Array.from(track.time, (_, k) => row(track.places[shown.view], k));
+  const own = placesOf(shown.track);
+  const isHere = ([x]) => !Number.isNaN(x);
+  const fitted = (own.some(isHere) ? own : flight.tracks.flatMap(placesOf)).filter(isHere);
+  const extreme = (pick, measure, first) => fitted.reduce((most, place) => pick(most, measure(place)), first);
+  const isWide = extreme(Math.max, (place) => Math.hypot(...place), 0) > 3 * view.radius;
+  camera.middle = [0, 1, 2].map((axis) => {
+    const along = (place) => place[axis];
+    return isWide ? (extreme(Math.min, along, -view.radius) + extreme(Math.max, along, view.radius)) / 2 : 0;
+  });
+  const fromMiddle = (place) => Math.hypot(...place.map((x, axis) => x - camera.middle[axis]));
+  camera.reach = camera.fullReach = 1.14 * extreme(Math.max, fromMiddle, fromMiddle([0, 0, 0]) + view.radius);
+
+  let [normal, burns, best] = [[0, 0, 0], [0, 0, 0], -Infinity];
+  own.map(unit).forEach((here, k, all) => {
+    if (!all[k + 1] || !isHere(here) || !isHere(all[k + 1])) return;
+    normal = cross(here, all[k + 1]).map((x, axis) => x + normal[axis]);
     if (isBurning(shown.track, k)) burns = here.map((x, axis) => x + burns[axis]);
-  }
-  for (const track of flight.tracks) {
-    for (let k = 0; k < track.time.length; k++) farthest = Math.max(farthest, Math.hypot(...row(track.places[shown.view], k)) || 0);
-  }
-  const isFlat = farthest > 3 * view.radius;
-  let best = -Infinity;
+  });
   for (let yaw = 0; yaw < 2 * Math.PI; yaw += 0.1) {
     for (const pitch of [0.3, 0.45, 0.6, 0.9]) {
-      const out = axesOf({ yaw, pitch })[2];
-      const slant = Math.abs(Math.abs(dot(out, unit(normal))) - (isFlat ? 0.8 : 0.45));
-      const score = Math.min(dot(out, unit(burns)), 0.75) - 2 * slant + (view.sun ? 0.3 * dot(out, unit(row(view.sun, 0))) : 0);
+      const facing = (direction) => dot(axesOf({ yaw, pitch })[2], unit(direction));
+      const slant = Math.abs(Math.abs(facing(normal)) - (isWide ? 0.8 : 0.45));
+      const sides = isWide ? -Math.abs(facing(camera.middle)) : Math.min(facing(burns), 0.75);
+      const score = sides - 2 * slant + (view.sun ? 0.3 * facing(row(view.sun, 0)) : 0);
       if (score > best) [best, camera.yaw, camera.pitch] = [score, yaw, pitch];
     }
   }
-  camera.reach = 1.12 * farthest;
 }
 
 /** From a path that is sampled evenly over the whole flight. */
@@ -54,35 +63,42 @@ function drawGlobe() {
   const view = flight.views[shown.view];
   const axes = axesOf(camera);
   const scale = Math.min(pen.width, pen.height - 24) / 2 / camera.reach;
-  const [x, y, radius] = [pen.width / 2, pen.height / 2 - 6, Math.max(view.radius * scale, 4)];
+  const offset = scale * Math.min(1, camera.reach / camera.fullReach) ** 2; // zooming in closes on the body
+  const x = pen.width / 2 - offset * dot(camera.middle, axes[0]);
+  const y = pen.height / 2 - 6 + offset * dot(camera.middle, axes[1]);
+  const radius = Math.max(view.radius * scale, 5);
   const project = (place) => [x + scale * dot(place, axes[0]), y - scale * dot(place, axes[1]), dot(place, axes[2])];
 
   // What is beyond the body's centre is drawn first. The body hides it, and it is then shown faintly through that.
-  const drawPaths = (isNear, opacity) => {
-    for (const track of inDrawingOrder()) {
-      const places = track.places[shown.view];
-      strokeTrack(pen, track, (k) => {
-        const [here, next] = [row(places, k), row(places, k + 1)];
-        const [a, b] = [project(here), project(next)];
-        if (Number.isNaN(a[0] + b[0]) || a[2] > 0 !== isNear) return [];
-        const isChord = dot(here, next) < LONGEST_CHORD * Math.sqrt(dot(here, here) * dot(next, next));
-        return [isChord ? [a[0], a[1], a[0], a[1]] : [a[0], a[1], b[0], b[1]]];
-      }, opacity);
-    }
-  };
-  for (const moon of view.moons) drawMoon(pen, moon, project, scale);
-  drawPaths(false);
+  const tracks = inDrawingOrder().map((track) => ({ track, ...halvesOf(track, project) }));
+  const labels = view.moons.map((moon) => drawMoon(pen, moon, project, scale));
+  for (const { track, far } of tracks) strokeTrack(pen, track, far);
   drawBody(pen, view, x, y, radius, view.sun && unit(axes.map((axis) => dot(axis, placeNow(view.sun)))));
   if (radius > 30) drawGraticule(pen, view, project);
-  else write(pen, view.name, x, y + radius + 12, ink.dim, "center");
-  drawPaths(false, 0.22);
-  drawPaths(true);
-  drawShips(pen, project, (point) => point[2] < 0 && Math.hypot(point[0] - x, point[1] - y) < radius);
+  else labels.push([view.name, x - radius - 5, y + radius + 8, ink.text, "right"]);
+  for (const { track, far } of tracks.slice(-8)) strokeTrack(pen, track, far, 0.22);
+  for (const { track, near } of tracks) strokeTrack(pen, track, near);
+  const isHidden = (point) => point[2] < 0 && Math.hypot(point[0] - x, point[1] - y) < radius;
+  drawLabels(pen, [...labels, ...drawShips(pen, project, isHidden).reverse()]);
 
   const length = roundUp(50 / scale);
   const left = pen.width - 16 - length * scale;
   stroke(pen, new Path2D(`M${left} 30v4h${length * scale}v-4`), ink.dim);
   write(pen, length < 1e3 ? `${length} m` : `${number(length / 1e3)} km`, pen.width - 16, 20, ink.dim, "right");
+}
+
+/** A track's paths beyond the body's centre, and on this side of it. */
+function halvesOf(track, project) {
+  const places = Array.from(track.time, (_, k) => row(track.places[shown.view], k));
+  const points = places.map(project);
+  const half = (isNear) =>
+    pathsOf(track, (k, line) => {
+      if (Number.isNaN(points[k][0] + points[k + 1][0]) || points[k][2] > 0 !== isNear) return;
+      const [here, next] = [places[k], places[k + 1]];
+      const end = points[dot(here, next) < LONGEST_CHORD * Math.sqrt(dot(here, here) * dot(next, next)) ? k : k + 1];
+      line(points[k][0], points[k][1], end[0], end[1]);
+    });
+  return { far: half(false), near: half(true) };
 }
 
 function drawBody(pen, view, x, y, radius, sun) {
@@ -122,6 +138,7 @@ function drawGraticule(pen, view, project) {
   stroke(pen, bold, "#fff", 1, 0.2);
 }
 
+/** Returns its label. */
 function drawMoon(pen, moon, project, scale) {
   const path = new Path2D();
   for (let k = 0; k < moon.places.length / 3; k++) path.lineTo(...project(row(moon.places, k)).slice(0, 2));
@@ -129,20 +146,32 @@ function drawMoon(pen, moon, project, scale) {
   const [x, y] = project(placeNow(moon.places));
   const radius = Math.max(moon.radius * scale, 6);
   marker(pen, x, y, `rgb(${TINTS[moon.name] ?? GREY})`, radius);
-  write(pen, moon.name, x, y + radius + 12, ink.dim, "center");
+  return [moon.name, x - radius - 5, y + radius + 8, ink.text, "right"];
 }
 
+/** Returns their labels. */
 function drawShips(pen, project, isHidden) {
-  for (const track of inDrawingOrder().filter((one) => exists(one, shown.time))) {
+  return inDrawingOrder().flatMap((track) => {
     const [k, next, share] = locate(track, shown.time);
     const point = project(mix(row(track.places[shown.view], k), row(track.places[shown.view], next), share));
-    const chosen = track === shown.track;
-    if (Number.isNaN(point[0])) continue;
-    pen.globalAlpha = isHidden(point) ? 0.4 : 1;
-    const colour = STATUSES[track.status[k]] === "crashed" ? ink.bad : chosen ? "#fff" : ink.other;
-    Object.assign(pen, { fillStyle: colour }).fill(disc(point[0], point[1], chosen ? 4.5 : 3));
-    if (chosen || track.kind !== "ship" || flight.tracks.length <= 8) {
-      write(pen, track.name, point[0] + 9, point[1] + (chosen ? -9 : 10), colour);
-    }
+    if (!exists(track, shown.time) || Number.isNaN(point[0])) return [];
+    const [chosen, colour] = [track === shown.track, colourOf(track, k)];
+    Object.assign(pen, { fillStyle: colour, globalAlpha: isHidden(point) ? 0.4 : 1 });
+    pen.fill(disc(point[0], point[1], chosen ? 4.5 : 3));
+    pen.globalAlpha = 1;
+    const isNamed = chosen || track.kind !== "ship" || flight.tracks.length <= 8;
+    return isNamed ? [[track.name, point[0] + 9, point[1] + (chosen ? -9 : 10), colour, "left"]] : [];
+  });
+}
+
+/** One that would overlap an earlier one is left out. */
+function drawLabels(pen, labels) {
+  const taken = [];
+  for (const [text, x, y, colour, side] of labels) {
+    const { width } = pen.measureText(text);
+    const left = side === "left" ? x : x - width;
+    if (taken.some((box) => Math.abs(box.y - y) < 14 && left < box.right && box.left < left + width)) continue;
+    taken.push({ y, left, right: left + width });
+    write(pen, text, x, y, colour, side);
   }
 }

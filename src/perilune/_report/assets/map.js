@@ -20,20 +20,20 @@ function drawMap() {
   }
 
   for (const track of inDrawingOrder()) {
-    strokeTrack(pen, track, (k) => {
-      if (track.body[k] !== view.index || track.body[k + 1] !== view.index) return [];
-      const [from, to, top, bottom] = [track.lon[k], track.lon[k + 1], y(track.lat[k]), y(track.lat[k + 1])];
+    const paths = pathsOf(track, (k, line) => {
+      if (track.body[k] !== view.index || track.body[k + 1] !== view.index) return;
+      const [from, to, start, end] = [track.lon[k], track.lon[k + 1], track.lat[k], track.lat[k + 1]];
       const wrap = 360 * Math.round((to - from) / 360);
-      const leg = Math.hypot((to - wrap - from) * Math.cos((track.lat[k] * Math.PI) / 180), track.lat[k + 1] - track.lat[k]);
-      if (leg > LONGEST_LEG) return [[x(from), top, x(from), top]];
-      const leaving = [x(from), top, x(to - wrap), bottom];
-      return wrap ? [leaving, [x(from + wrap), top, x(to), bottom]] : [leaving];
+      const leg = Math.hypot((to - wrap - from) * Math.cos((start * Math.PI) / 180), end - start);
+      if (leg > LONGEST_LEG) return line(x(from), y(start), x(from), y(start));
+      line(x(from), y(start), x(to - wrap), y(end));
+      if (wrap) line(x(from + wrap), y(start), x(to), y(end));
     });
+    strokeTrack(pen, track, paths);
     const [k] = locate(track, shown.time);
     if (exists(track, shown.time) && track.body[k] === view.index) {
-      const chosen = track === shown.track;
-      const colour = STATUSES[track.status[k]] === "crashed" ? ink.bad : chosen ? "#fff" : ink.other;
-      marker(pen, x(valueAt(track, "lon", shown.time)), y(valueAt(track, "lat", shown.time)), colour, chosen ? 4.5 : 3);
+      const [longitude, latitude] = ["lon", "lat"].map((key) => valueAt(track, key, shown.time));
+      marker(pen, x(longitude), y(latitude), colourOf(track, k), track === shown.track ? 4.5 : 3);
     }
   }
 }
