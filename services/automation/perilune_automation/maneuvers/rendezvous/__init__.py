@@ -7,6 +7,7 @@ from typing import Any
 
 from perilune_automation.maneuver import Abort, Goto, Maneuver, Outcome, Phase, Start
 from perilune_automation.maneuvers.rendezvous import approach, settle
+from perilune_automation.maneuvers.rendezvous.arcs import phases as arcs
 from perilune_automation.maneuvers.rendezvous.brachistochrone import phases as brachistochrone
 from perilune_automation.maneuvers.rendezvous.goals import final_orbit, find_goal
 from perilune_automation.maneuvers.rendezvous.order import Journey, Rendezvous, Transfer
@@ -24,7 +25,7 @@ def _first_phase(order: Journey, ship: Ship) -> str:
         return "approach"
     if order.strategy == "brachistochrone":
         return brachistochrone.FIRST_ROW
-    return "approach"
+    return arcs.FIRST_ROW
 
 
 def _start_over(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
@@ -49,6 +50,7 @@ def _begin_transfer(order: Transfer, ship: Ship) -> Start[State]:
 
 _PARTS: dict[str, Phase[Any, State]] = {
     **approach.PHASES,
+    **arcs.PHASES,
     **brachistochrone.PHASES,
     "settle": settle.SETTLE,
 }

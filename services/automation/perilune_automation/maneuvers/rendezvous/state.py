@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from perilune_automation.maneuvers.rendezvous.arcs.voyage import Voyage
 from perilune_automation.maneuvers.rendezvous.brachistochrone.dash import Dash
 from perilune_automation.maneuvers.rendezvous.pulse import Pulse
 from perilune_automation.maneuvers.reshaping.phases import Reshaping
@@ -46,6 +47,7 @@ class State(NamedTuple):
     attempt: int = 1
     """Counts the times that it has set out, since a target that maneuvers may slip away."""
     approach: Approach = Approach()
+    voyage: Voyage | None = None
     dash: Dash | None = None
     settling: Settling | None = None
     failure: Failure | None = None

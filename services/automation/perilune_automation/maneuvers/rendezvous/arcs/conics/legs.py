@@ -1,0 +1,127 @@
+"""The pieces of a patched-conic transfer: the arc about the common body, the hyperbolas at its ends, and phasing."""
+
+import math
+
+from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import Plane, Way
+from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import secular_rates, track_state
+from perilune_shared.dynamics.records import Record
+from perilune_shared.jit import jitable
+from perilune_shared.orbits.elements import apsides, inverse_semi_major_axis, orbit_normal
+from perilune_shared.orbits.lambert import arc_velocity, planar_arc, plane_through
+from perilune_shared.orbits.vectors import (
+    Vector,
+    angle_about,
+    angle_between,
+    blend,
+    cross,
+    dot,
+    norm,
+    perpendicular,
+    reject,
+    rotate,
+    scale,
+    sub,
+    unit,
+    vector,
+)
+
+_MOST_PHASING_ORBITS = 100
+
+
+@jitable
+def escape_velocity(mu: float, position: Vector, excess: Vector) -> Vector:
+    """On the hyperbola that leads from a position to a velocity at infinity (Battin, 1999, section 6.8)."""
+    speed, out, up = norm(excess), unit(excess), unit(position)
+    d = math.sqrt(1.0 + 4.0 * mu / (norm(position) * speed * speed * (1.0 + dot(out, up))))
+    return blend(0.5 * speed * (d + 1.0), out, 0.5 * speed * (d - 1.0), up)
+
+
+@jitable
+def ring_entry(track: Record, radius: float, excess: Vector) -> tuple[Vector, Vector]:
+    """The circular orbit's state under the periapsis of the hyperbola that comes in nearest to the equator."""
+    heading = unit(excess)
+    normal = reject(vector(track.pole), heading)
+    normal = unit(normal) if norm(normal) > 1e-6 else perpendicular(heading)
+    ahead = rotate(heading, normal, math.asin(1.0 / (1.0 + radius * dot(excess, excess) / track.mu)))
+    return scale(radius, cross(ahead, normal)), scale(math.sqrt(track.mu / radius), ahead)
+
+
+@jitable
+def trespass(track: Record, position: Vector, velocity: Vector, angle: float) -> float:
+    """How far a conic strays below the floor or above the ceiling within an angle, as a share of that radius."""
+    radius, momentum = norm(position), norm(cross(position, velocity))
+    anomaly = math.atan2(momentum * dot(position, velocity), momentum * momentum - track.mu * radius)
+    periapsis, apoapsis = apsides(track.mu, position, velocity)
+    below = 1.0 - periapsis / track.floor if -anomaly % math.tau < angle else 0.0
+    above = 1.0 - track.ceiling / apoapsis if math.pi - anomaly < angle and apoapsis < math.inf else 0.0
+    return max(below, above, 0.0)
+
+
+@jitable
+def phase(track: Record, arc: Record, earliest: float, lag: float) -> tuple[Vector, Vector, float]:
+    """Whole orbits of another period bring the ship, at the departure, to where it would have been `lag` later.
+
+    Returns that state, and the Δv that begins them: infinite if there is no time for one.
+    """
+    r, v = track_state(track, arc.departure + lag)
+    alpha, pole = inverse_semi_major_axis(track.mu, r, v), vector(track.pole)
+    if alpha <= 0.0:
+        return r, v, math.inf
+    motion, _, node = secular_rates(track.mu, track.j2_area, pole, r, v)
+    period = math.tau / motion
+    orbits = min((arc.departure + lag - earliest) // period, _MOST_PHASING_ORBITS)
+    if not (orbits >= 1.0 and lag < orbits * period):
+        return r, v, math.inf
+    square = track.mu * (2.0 / norm(r) - alpha * (1.0 - lag / (orbits * period)) ** (-2.0 / 3.0))
+    if square <= 0.0:
+        return r, v, math.inf
+    arc.phasing_time, arc.phasing_gain = arc.departure + lag - orbits * period, math.sqrt(square) / norm(v)
+    twist = 4.0 / 3.0 * node * lag  # the node's rate goes as the mean motion to the power 7/3
+    r, faster = rotate(r, pole, twist), rotate(scale(arc.phasing_gain, v), pole, twist)
+    arc.depth = max(arc.depth, trespass(track, r, faster, math.tau))
+    return r, faster, abs(arc.phasing_gain - 1.0) * norm(v)
+
+
+@jitable
+def _planes(way: Way, r0: Vector, v0: Vector, r1: Vector, v1: Vector) -> tuple[Vector, Vector, float, float]:
+    """The arc's normals before and after its bend, and the angles that it sweeps before and after."""
+    normal = scale(way.sense, orbit_normal(r0, v0))
+    if way.plane == Plane.EXACT:
+        normal = plane_through(r0, r1, normal)
+        return normal, normal, 0.0, angle_about(normal, r0, r1) % math.tau
+    if way.plane == Plane.GOALS:
+        normal = unit(reject(orbit_normal(r1, v1), unit(r0)))
+    best = math.acos((norm(r1) - norm(r0)) / (norm(r1) + norm(r0)))  # on a Hohmann ellipse
+    before = angle_about(normal, r0, r1) % math.tau - max(best, abs(dot(normal, unit(r1))))
+    hinge = rotate(r0, normal, before)
+    return normal, unit(cross(hinge, r1)), before if before > 0.1 else math.nan, angle_between(hinge, r1)
+
+
+@jitable
+def connect(
+    track: Record, way: Way, arc: Record, r0: Vector, v0: Vector, r1: Vector, v1: Vector
+) -> tuple[Vector, Vector, float]:
+    """The velocities at both ends of the arc from one state to another, and the Δv of its bend. NaN if it has none."""
+    mu, pole, span = track.mu, vector(track.pole), arc.arrival - arc.departure
+    twist, alpha = 0.0, inverse_semi_major_axis(mu, r0, v0)
+    if way.winds and alpha > 0.0:  # over several orbits the arc's plane precesses much as the ship's does
+        twist = secular_rates(mu, track.j2_area, pole, r0, v0)[2] * span
+        r1, v1 = rotate(r1, pole, -twist), rotate(v1, pole, -twist)
+    first, second, arc.bend, rest = _planes(way, r0, v0, r1, v1)
+    angle, revolutions = arc.bend + rest, 0
+    if way.winds:
+        other = inverse_semi_major_axis(mu, r1, v1)
+        size = 0.5 / alpha + 0.5 / other if min(alpha, other) > 0.0 else 0.5 * (norm(r0) + norm(r1))
+        revolutions = max(math.floor((span * math.sqrt(mu / size**3) - angle) / math.tau + 0.5), 0)
+    least, leaving, reaching = math.inf, (math.nan, math.nan, math.nan), (math.nan, math.nan, math.nan)
+    for branch in range(2 if revolutions else 1):
+        rising, arriving, momentum = planar_arc(mu, norm(r0), norm(r1), angle, span, revolutions, branch == 1)
+        start, end = arc_velocity(r0, first, rising, momentum), arc_velocity(r1, second, arriving, momentum)
+        cost = norm(sub(start, v0)) + norm(sub(end, v1))
+        if cost < least:
+            least, leaving, reaching = cost, start, end
+    arc.depth = max(arc.depth, trespass(track, r0, leaving, angle + math.tau * revolutions))
+    across, climb = dot(cross(first, unit(r0)), leaving), dot(unit(r0), leaving)
+    circling = mu / (across * norm(r0))
+    at_bend = circling + (across - circling) * math.cos(arc.bend) - climb * math.sin(arc.bend)
+    return leaving, rotate(reaching, pole, twist), abs(at_bend) * norm(sub(first, second))

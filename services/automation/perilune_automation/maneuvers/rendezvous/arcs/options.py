@@ -1,0 +1,111 @@
+"""The ways that a strategy may go, each searched for its best transfer."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import ARC, Plane, Way
+from perilune_automation.maneuvers.rendezvous.arcs.conics.search import search
+from perilune_automation.maneuvers.rendezvous.arcs.frames import End
+from perilune_automation.maneuvers.rendezvous.arcs.sketch import Impulse, sketch
+from perilune_automation.maneuvers.rendezvous.arcs.trip import Trip
+from perilune_automation.maneuvers.rendezvous.arcs.turning import plane_changes
+from perilune_shared.dynamics.records import Record
+from perilune_shared.orbits.hohmann import half_period
+from perilune_shared.orbits.vectors import Vector, norm, sub
+
+_GLANCE, _STUDY = 8, 48
+"""Hops: every way gets the first, and those that come near the best get the second."""
+_NEAR_THE_BEST = 1.3
+_EXTRA_BURN, _EXTRA_BURN_IN_HASTE = 1.005, 1.2
+"""A way has to save this much to be worth a burn more: to the strategies that save Δv, and to those that save time."""
+_DEEPEST = 2e-3
+
+
+class Option(NamedTuple):
+    price: float
+    impulses: list[Impulse]
+    strain: float
+    """The angle that an orbit sweeps during its longest burn."""
+
+    @property
+    def delta_v(self) -> float:
+        return _delta_v(self.impulses)
+
+
+class _Finding(NamedTuple):
+    price: float
+    way: Way
+    point: Vector
+    arc: Record
+
+
+def options(trip: Trip, strategy: str, attempt: int) -> list[Option]:
+    """The cheapest first. Each attempt looks elsewhere, and is more wary of long burns.
+
+    `lambert` is one arc and nothing else, unless its first attempt has failed.
+    """
+    trip = trip._replace(problem=trip.problem._replace(caution=4.0**attempt))
+    is_plain = strategy == "lambert" and not attempt
+    found = list(_best(trip, strategy, is_plain, attempt))
+    for prefix, rest in () if is_plain else plane_changes(trip):
+        spent = _delta_v(prefix)
+        if spent < min((option.price for option in found), default=math.inf):
+            for option in _best(rest, strategy, False, attempt):
+                found.append(option._replace(price=1.05 * spent + option.price, impulses=prefix + option.impulses))
+    return sorted(found, key=lambda option: option.price)
+
+
+def _delta_v(impulses: list[Impulse]) -> float:
+    return sum(norm(sub(impulse.velocity, impulse.before.velocity)) for impulse in impulses)
+
+
+def _ways(trip: Trip, strategy: str, is_plain: bool) -> Iterator[Way]:
+    yield Way()
+    if trip.away.is_ring and len(trip.away.bodies) == 1:
+        if strategy == "lambert" and trip.is_local:
+            yield Way(winds=True)
+        return
+    yield Way(sense=-1.0)
+    if strategy == "lambert" and trip.is_local:
+        yield Way(winds=True)
+    may_bend = strategy == "hohmann" or (strategy == "lambert" and not is_plain)
+    planes = [int(plane) for plane in Plane if may_bend or plane == Plane.EXACT]
+    yield from (Way(plane=plane) for plane in planes[1:])
+    if trip.is_local and trip.home.is_held and not is_plain:
+        yield from (Way(plane=plane, phased=True) for plane in planes)
+
+
+def _best(trip: Trip, strategy: str, is_plain: bool, attempt: int) -> Iterator[Option]:
+    start = (trip.problem.earliest, trip.problem.earliest + trip.problem.longest, 0.0)
+    first = 1 + 100_000 * attempt
+    extra = _EXTRA_BURN if strategy in ("hohmann", "lambert") else _EXTRA_BURN_IN_HASTE
+    glances = [_search(trip, way, extra, first, _GLANCE, start) for way in _ways(trip, strategy, is_plain)]
+    glances.sort(key=lambda finding: finding.price)
+    for rank, finding in enumerate(glances):
+        if attempt or (finding.price <= _NEAR_THE_BEST * glances[0].price and rank < 3):
+            finding = _search(trip, finding.way, extra, first + 10_000, _STUDY, finding.point)
+        if finding.price < math.inf and finding.arc["depth"] < _DEEPEST:
+            yield Option(finding.price, sketch(trip, finding.way, finding.arc), float(finding.arc["strain"]))
+
+
+def _search(trip: Trip, way: Way, extra: float, first: int, hops: int, known: Vector) -> _Finding:
+    problem, period = trip.problem, trip.home.period
+    third, width = (0.0, 0.0), 0.0
+    if way.phased:
+        third, width = (-period, period), 0.02 * period
+    elif trip.away.is_ring and len(trip.away.bodies) == 1:
+        third, width = (0.0, math.tau), 0.2
+    flight = 0.1 * min(problem.hohmann_time, problem.longest)
+    scales = (min(_basin(trip.home), flight), flight if trip.away.is_ring else min(_basin(trip.away), flight), width)
+    arcs = np.zeros(1, ARC)
+    point, price = search(problem, trip.tracks, way, arcs, third, scales, first, hops, known)
+    return _Finding(price * extra ** (way.phased + (way.plane != Plane.EXACT)), way, point, arcs[0])
+
+
+def _basin(end: End) -> float:
+    """The time in which an end moves by a good part of a radian."""
+    radius = math.sqrt(max(end.periapsis, end.bodies[-1].radius) * end.apoapsis)
+    return 0.15 * half_period(end.bodies[-1].mu, radius, radius)

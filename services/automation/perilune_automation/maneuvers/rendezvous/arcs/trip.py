@@ -1,0 +1,153 @@
+"""Poses a journey to the search: which bodies it goes by, how long it may wait and fly, and where its ends will be."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from perilune_automation.command import Command
+from perilune_automation.maneuver import Abort
+from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import MOST_LEVELS, Problem
+from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import MOST_SAMPLES, TRACK
+from perilune_automation.maneuvers.rendezvous.arcs.course import Engine, Terms
+from perilune_automation.maneuvers.rendezvous.arcs.ends import Destination, Origin, Ring
+from perilune_automation.maneuvers.rendezvous.arcs.frames import End, find_ends
+from perilune_automation.maneuvers.rendezvous.order import Journey
+from perilune_automation.prediction import Trial
+from perilune_automation.ship import Ship
+from perilune_shared.dynamics.records import Cause, Record, Table
+from perilune_shared.orbits.hohmann import half_period
+from perilune_shared.orbits.vectors import Vector, dot
+from perilune_shared.world.bodies import Body
+from perilune_shared.world.epoch import DAY
+
+SHARE_OF_HOHMANN_TIME = {"fast": 0.75, "express": 0.55}
+SPARE_TIME = 0.98
+"""The share of that limit which a plan uses. The rest is for trims."""
+
+
+class Trip(NamedTuple):
+    origin: Origin
+    destination: Destination
+    home: End
+    away: End
+    problem: Problem
+    tracks: Table
+    terms: Terms
+
+    @property
+    def is_local(self) -> bool:
+        return len(self.home.bodies) == len(self.away.bodies) == 1
+
+    def starting_from(self, ship: Ship, earliest: float) -> "Trip":
+        """The same local trip, for the ship as some first burns would leave it."""
+        origin, tracks = Origin(ship), self.tracks.copy()
+        home = find_ends(ship, self.destination)[0]
+        _sample(tracks[0], partial(origin.state, ship.body), ship.time, self.problem.latest + home.period, home.period)
+        return self._replace(origin=origin, home=home, problem=self.problem._replace(earliest=earliest), tracks=tracks)
+
+
+def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, now: float, since: float) -> Trip:
+    """The ship can act from `now`, and its wait counts from `since`."""
+    home, away = find_ends(ship, destination)
+    if max(len(home.bodies), len(away.bodies)) > MOST_LEVELS:
+        raise Abort("unreachable", f"the way leads through more than {MOST_LEVELS} nested spheres of influence")
+    top, system = home.bodies[0], ship.world.system
+    hohmann_time = half_period(top.mu, home.size, away.size)
+    shortest, longest = _flight_times(order, home, away, hohmann_time)
+    earliest = max(now + engine.turning, home.free_from)
+    latest = since + order.max_wait if order.max_wait is not None else earliest + _default_wait(home, away)
+    if (last := system.end - shortest) <= earliest:
+        raise Abort("unreachable", f"the ephemeris ends in {(system.end - now) / DAY:,.1f} days, before any arrival")
+    latest = _end_of_path(ship, home.bodies[-1], earliest, min(max(latest, earliest), last))
+    horizon = min(latest + longest + hohmann_time, system.end)
+
+    origin, tracks = Origin(ship), np.zeros(len(home.bodies) + len(away.bodies), TRACK)
+    floors = tuple(min(home.floor(body), away.floor(body)) for body in system.bodies)
+    for track, body in zip(tracks, (*home.bodies, *away.bodies), strict=True):
+        track["mu"], track["pole"], track["floor"] = body.mu, body.pole, floors[body.index]
+        track["ceiling"] = max(0.7 * body.soi, 1.2 * max(home.reach, away.reach) * (body is top))
+    rows = iter(tracks)
+    for end, source, until in ((home, origin, min(latest + home.period, system.end)), (away, destination, horizon)):
+        for parent, child in pairwise(end.bodies):
+            period = 2.0 * half_period(parent.mu, child.semi_major_axis, child.semi_major_axis)
+            _sample(next(rows), partial(system.state, child, parent), ship.time, until, period)
+        track = next(rows)
+        if not isinstance(source, Ring):
+            track["j2_area"] = end.bodies[-1].j2_area
+            until = latest + engine.turning if end is home and not end.is_held else until
+            _sample(track, partial(source.state, end.bodies[-1]), ship.time, until, end.period)
+    if not isinstance(destination, Ring):
+        horizon = _end_of_track(tracks[-1], away.bodies[-1], destination.name, horizon)
+
+    ring = destination.radius if isinstance(destination, Ring) else 0.0
+    parabolic, bound = order.strategy == "parabolic", order.flight_time or order.strategy in SHARE_OF_HOHMANN_TIME
+    problem = Problem(
+        len(home.bodies), len(away.bodies), float(ring), earliest, float(latest), shortest, longest, horizon,
+        hohmann_time, parabolic, engine.thrust / engine.mass, engine.exhaust_speed, engine.turning, 1.0,
+    )  # fmt: skip
+    limits = (order.flight_time or 0.0, longest if bound else 2.0 * longest)
+    terms = Terms(now + engine.turning, latest, *limits, floors, top.index if parabolic else None)
+    return Trip(origin, destination, home, away, problem, tracks, terms)
+
+
+def _flight_times(order: Journey, home: End, away: End, hohmann_time: float) -> tuple[float, float]:
+    if order.flight_time is not None:
+        return float(order.flight_time), float(order.flight_time)
+    if share := SHARE_OF_HOHMANN_TIME.get(order.strategy):
+        return 0.05 * hohmann_time, SPARE_TIME * share * hohmann_time
+    slowest = half_period(home.bodies[0].mu, home.reach, away.reach)
+    if order.strategy == "parabolic":
+        return 0.02 * hohmann_time, 0.6 * slowest
+    if len(home.bodies) > 1 or len(away.bodies) > 1:
+        return 0.05 * hohmann_time, 1.6 * slowest
+    return 0.05 * hohmann_time, (10.0 if order.strategy == "lambert" else 4.0) * slowest
+
+
+def _default_wait(home: End, away: End) -> float:
+    """A day or five orbits about one body. Between bodies, long enough for their phases and planes to line up once."""
+    if len(home.bodies) == len(away.bodies) == 1:
+        return max(DAY, 5.0 * home.period)
+    if len(away.bodies) == 1 and away.is_ring:
+        return max(DAY, 5.0 * home.period, home.year)
+    inner, outer = sorted((home, away), key=lambda end: end.year)
+    synodic = 1.0 / max(1.0 / inner.year - 1.0 / outer.year, 0.2 / outer.year)
+    return max(DAY, synodic, 0.6 * outer.year if len(inner.bodies) == 1 else 0.0)
+
+
+def _end_of_path(ship: Ship, centre: Body, earliest: float, latest: float) -> float:
+    """The ship must depart well before its path meets air or ground, or leaves `centre`."""
+    trial = Trial(ship)
+    while True:
+        body = trial.ship.body
+        there = trial.fly(Command(wake_time=latest, wake_altitude=body.clear_radius - body.radius or None))
+        if there.cause == Cause.TIME:
+            return latest
+        is_climbing_out = there.cause == Cause.ALTITUDE and dot(there.position, there.velocity) > 0.0
+        if not (is_climbing_out or (there.cause == Cause.SOI and there.body is centre)):
+            return max(earliest, ship.time + 0.9 * (there.time - ship.time))
+
+
+def _end_of_track(track: Record, centre: Body, name: str, horizon: float) -> float:
+    """A goal that will crash has to be met before it does."""
+    radii = np.linalg.norm(track["states"][: track["count"], 0], axis=1)
+    if not (grounded := np.flatnonzero(radii < centre.radius + 1.0)).size:
+        return horizon
+    if grounded[0] < 2:
+        raise Abort("unreachable", f"{name} will hit {centre.name} within {2.0 * track['step']:,.0f} s")
+    track["count"] = grounded[0]
+    return float(track["start"] + (grounded[0] - 1) * track["step"])
+
+
+def _sample(
+    track: Record, state: Callable[[float], tuple[Vector, Vector]], start: float, end: float, period: float
+) -> None:
+    count = 48 if end - start < 48 * period else min(math.ceil((end - start) / period), MOST_SAMPLES // 2)
+    if not track["j2_area"]:  # a body: cheap to ask, and pulled about by more than J2
+        count = min(max(count, math.ceil(12 * (end - start) / period)), MOST_SAMPLES)
+    step = max(end - start, 1.0) / (count - 1)
+    track["start"], track["step"], track["count"] = start, step, count
+    track["states"][:count] = [state(start + sample * step) for sample in range(count)]
