@@ -42,9 +42,6 @@ class System:
         """One body's position and velocity relative to another."""
         return body_state(*self.model, body.index, centre.index, float(time))
 
-    def children(self, body: Body) -> list[Body]:
-        return [other for other in self.bodies if other.parent is body]
-
 
 def _distance_bounds(body: Body) -> tuple[float, float]:
     return body.semi_major_axis * (1.0 - body.eccentricity), body.semi_major_axis * (1.0 + body.eccentricity)
