@@ -1,4 +1,7 @@
-"""Coasting, against a SciPy integration that shares no code with the kernel and reads DE421 through jplephem."""
+"""Coasting, against a SciPy integration that shares no code with the kernel and reads DE421 through jplephem.
+
+`pytest -rP` shows each miss.
+"""
 
 import math
 from functools import cache
@@ -93,13 +96,18 @@ def scattered(body, lowest, highest, most_eccentric, count=24, **vehicle):
     return fleet(body, *elements_to_state(body.mu, size, e, *angles), **vehicle)
 
 
+def shown(miss):
+    print(f"worst miss {miss:,.2f} m")
+    return miss
+
+
 def worst_miss(name, lowest, highest, most_eccentric, drag_area=0.0, days=1, count=24):
     body = solar().body(name)
     ships = scattered(body, lowest, highest, most_eccentric, count, drag_area=drag_area)
     expected = truth(body, ships, days, max_step=120.0 if drag_area else np.inf)
     ends = solar().integrator.survey(ships, np.arange(count), [days * DAY])[0]
     assert not ends["cause"].any()
-    return np.linalg.norm(ends["position"] - expected, axis=1).max()
+    return shown(np.linalg.norm(ends["position"] - expected, axis=1).max())
 
 
 ORBITS = {
@@ -141,7 +149,7 @@ def translunar_misses():
 
 
 def test_a_flight_past_luna_changes_body_twice():
-    assert max(translunar_misses()) < 5.0
+    assert shown(max(translunar_misses())) < 5.0
 
 
 def test_a_change_of_body_keeps_the_velocity():
@@ -160,7 +168,14 @@ def test_two_body_flight_keeps_to_its_conic():
     ships = scattered(lone().bodies[0], 200e3, 40_000e3, 0.95, 500)
     starts = [(vector(now["position"]), vector(now["velocity"])) for now in ships["now"]]
     ends = lone().integrator.survey(ships, np.arange(500), [DAY])[0]["position"]
-    assert np.linalg.norm(ends - [propagate(EARTH_MU, *start, DAY)[0] for start in starts], axis=1).max() < 1.0
+    conics = [propagate(EARTH_MU, *start, DAY)[0] for start in starts]
+    assert shown(np.linalg.norm(ends - conics, axis=1).max()) < 1.0
+
+
+def test_a_month_in_low_orbit_keeps_within_the_square_of_its_days_in_metres():
+    start = tuple(map(vector, elements_to_state(EARTH_MU, 6.778e6, 0.001, 0.9, 0, 0, 0)))
+    end = Flight(lone(), *start).to(30 * DAY)
+    assert shown(length(end["position"] - propagate(EARTH_MU, *start, 30 * DAY)[0])) < 30**2
 
 
 def test_j2_drift_curtis_12_2():
