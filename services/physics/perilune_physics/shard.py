@@ -61,6 +61,7 @@ class PhysicsShard:
             case Report(names):
                 return (yield from self._report(names))
             case Save():
+                self._fleet.trail = None  # it starts afresh, so that a recording can begin at any checkpoint
                 return self._save((yield request))
 
     def _run(self, tick: Tick) -> Conversation[TickDone]:
