@@ -15,6 +15,7 @@ _COMMAND_MODULES = (
     "changing",
     "watching",
     "pacing",
+    "record",
     "replay",
     "recordings",
 )

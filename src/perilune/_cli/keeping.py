@@ -13,7 +13,7 @@ from perilune_shared.world.errors import InputError
 
 
 @contextmanager
-def kept(record: Path | None, report: Path | None, title: str, source: Path) -> Iterator[Path | None]:
+def kept(record: Path | None, report: Path | None, source: Path) -> Iterator[Path | None]:
     """Gives the file to record to, and makes the report from it afterwards. `source` is what the command reads."""
     for one, other in combinations(filter(None, (source, record, report)), 2):
         if one.resolve() == other.resolve():
@@ -26,5 +26,5 @@ def kept(record: Path | None, report: Path | None, title: str, source: Path) -> 
     require_writable(report)
     with TemporaryDirectory(prefix="perilune-") as folder:
         yield (recording := record or Path(folder) / "flight.mcap")
-        open_recording(recording).report(report, title=title)
+        open_recording(recording).report(report, title=source.stem)
     typer.echo(f"Wrote {report}", err=True)

@@ -43,7 +43,7 @@ def resume_from(
     recording, tables = _recording(file), read_file(orders) if orders else {}
     for ship, table in map(_read_order, order or ()):
         tables[ship] = [*earlier, table] if isinstance(earlier := tables.get(ship, []), list) else earlier
-    with compile_notice(), kept(record, report, file.stem, source=file) as destination:
+    with compile_notice(), kept(record, report, file) as destination:
         result = recording.resume(at, tables, until, destination)
     finish(result, json)
 

@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perilune._cli.app import JsonOption, RecordOption, ScenarioArgument, app
+from perilune._cli.app import JsonOption, RecordOption, ReportOption, ScenarioArgument, app
 from perilune._cli.broker import with_broker
+from perilune._cli.keeping import kept
 from perilune._cli.worker import WATCHDOG_SECONDS, WatchdogOption
 from perilune_shared.wire.broker import VARIABLES, Broker
 from perilune_shared.world.errors import InputError
@@ -32,6 +34,7 @@ def run(
         float | None, typer.Option(metavar="X", help="Simulated seconds per second. Left out: as fast as it can.")
     ] = None,
     record: RecordOption = None,
+    report: ReportOption = None,
     workers: Annotated[
         int | None,
         typer.Option(
@@ -71,7 +74,7 @@ def run(
         (workers and broker, "--workers starts a broker of its own, so it does not go with --nats"),
         ((detach or replace) and not broker, "--detach and --replace need --nats"),
         (keep_alive and not (workers or broker), "--keep-alive needs --nats or --workers, for orders to reach it"),
-        (detach and (record or json), "--detach waits for no result, so it does not go with --json or --record"),
+        (detach and (record or report or json), "--detach waits for no result, so it has none to print or keep"),
     ]:
         if wrong:
             raise InputError(fault)
@@ -81,14 +84,15 @@ def run(
     if broker and detach:
         _detach(checked, broker, terms)
         return
-    if broker:
-        result = _fly_at(checked, broker, record, terms)
-    elif workers:
-        result = _fly_privately(checked, workers, watchdog, record, terms)
-    else:
-        with progress_line() as show:
-            flight = partial(fly, checked, time_scale, lambda now: show(now.time, now.ships, now.busy), shards or 1)
-            result = asyncio.run(recorded(record, flight))
+    with kept(record, report, Path(scenario)) as file:
+        if broker:
+            result = _fly_at(checked, broker, file, terms)
+        elif workers:
+            result = _fly_privately(checked, workers, watchdog, file, terms)
+        else:
+            with progress_line() as show:
+                flight = partial(fly, checked, time_scale, lambda now: show(now.time, now.ships, now.busy), shards or 1)
+                result = asyncio.run(recorded(file, flight))
     finish(result, json)
 
 

@@ -61,7 +61,7 @@ class Recording:
         """Returns the files written. An OEM holds one ship, so several go into a folder."""
         from perilune._recording.export import export
 
-        return export(self._reel, Path(path), format, _listed(ships), _seconds("step", step))
+        return export(self._reel, Path(path), format, _listed(ships), seconds("step", step))
 
     def report(self, path: File, ships: Sequence[str] | None = None, title: str | None = None) -> None:
         """Write the flight as one HTML file, which draws these ships, or else those that failed and some others."""
@@ -82,13 +82,13 @@ class Recording:
         from perilune._local import wait_for
         from perilune._recording.resumption import resume
 
-        end = None if until is None else _seconds("until", until)
+        end = None if until is None else seconds("until", until)
         if record is not None:
             self._reel.spare(Path(record))
         return wait_for(resume(self._reel, self._moment(at), orders or {}, end, record))
 
     def _moment(self, at: Time) -> float:
-        if not self.start <= (time := _seconds("at", at)) <= self.end:
+        if not self.start <= (time := seconds("at", at)) <= self.end:
             raise InputError(f"{self._reel.path} covers {self.start:,g} s to {self.end:,g} s, and not {time:,g} s")
         return time
 
@@ -97,7 +97,7 @@ def _listed(ships: Sequence[str] | None) -> Sequence[str] | None:
     return [ships] if isinstance(ships, str) else ships
 
 
-def _seconds(key: str, time: Time) -> float:
+def seconds(key: str, time: Time) -> float:
     try:
         return to_number(time, "s")
     except ValueError as fault:

@@ -36,6 +36,7 @@ class Writer:
         """The messages are encoded before any is added, so that Ctrl-C cannot leave half a take."""
         messages: list[tuple[str, Any]] = []
         if self._excerpter is None:
+            take = replace(take, exchanges=[])  # what led up to the first checkpoint is not part of the recording
             world = build_world(take.report.setting)
             self._excerpter = Excerpter(world.system, take.time)
             messages.append(("world", {"epoch": world.options.epoch.isoformat(), "tick": world.options.tick,

@@ -8,7 +8,9 @@ for (const track of flight.tracks) {
   track.time = unpack(track.time, Float64Array);
   track.places = track.places.map((places) => unpack(places));
   for (const key in track.series) track[key] = unpack(track.series[key]);
-  track.phases = track.phases.map(([order, name, start, end]) => ({ order, name: name.replaceAll("_", " "), start, end }));
+  track.phases = track.phases.map(([order, name, start, end]) => {
+    return { order, name: name.replaceAll("_", " "), start, end };
+  });
 }
 for (const view of flight.views) {
   view.sun &&= unpack(view.sun);
