@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 def fraction_along(segments: Table, times: Floats) -> Floats:
     """0 at each segment's start and 1 at its end. One that has no length, or no end, stays at 0."""
     start, end = segments["time"].T
-    return np.divide(times - start, end - start, out=np.zeros(len(segments)), where=end > start)
+    return np.asarray(np.divide(times - start, end - start, out=np.zeros(len(segments)), where=end > start))
 
 
 def interpolate(segments: Table, times: Floats) -> tuple[Floats, Floats]:

@@ -69,7 +69,7 @@ class Output:
             self.save()
 
     def save(self) -> None:
-        if data := self._chunk.end():
+        if data := self._chunk.end():  # type: ignore[no-untyped-call]
             start, end = self._span
             self._write(Chunk("zstd", zstandard.compress(data), end, start, zlib.crc32(data), len(data)))
         self._saved_at = time.monotonic()
@@ -93,7 +93,7 @@ class Output:
         builder = RecordBuilder()
         for record in records:
             record.write(builder)
-        data = builder.end()
+        data = builder.end()  # type: ignore[no-untyped-call]
         self._checksum = zlib.crc32(data, self._checksum)
         try:
             self._file.write(data)

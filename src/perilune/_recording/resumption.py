@@ -94,10 +94,12 @@ def _changes(reel: Reel, time: float, orders: Orders, world: World) -> list[Inpu
         ids = {order.id for order in ships[ship].orders}
         changes.append(Cancel(ship))
         for index, table in enumerate(tables):
-            changes.append(order := GiveOrder(ship, _checked(ship, index, table, world)))
-            if (given := order.order.get("id")) in ids:
-                raise InputError(f"ship {ship!r}: orders: it already has an order with the id {given!r}")
-            ids |= {given} - {None}
+            order = _checked(ship, index, table, world)
+            if "id" in order:
+                if order["id"] in ids:
+                    raise InputError(f"ship {ship!r}: orders: it already has an order with the id {order['id']!r}")
+                ids.add(order["id"])
+            changes.append(GiveOrder(ship, order))
     return changes
 
 
