@@ -38,7 +38,8 @@ _LOW_PASS, _PLUNGE = 0.006, -0.01
 _LOWEST_PASS = 100.0
 _PASSES = 2.6
 """Enough revolutions to hold a plane change and a deorbit burn for any site."""
-_MOST_SAMPLES = 4_096
+_MOST_SAMPLES = 16_384
+"""Some 400 revolutions."""
 _IMPATIENCE = 0.01
 """The share of the Δv on board that a ship will spend to land on an earlier pass."""
 
