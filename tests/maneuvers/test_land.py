@@ -161,6 +161,7 @@ STARTS = {
     "geostationary": orbit("Earth", 35_786e3, inclination=0),
     "Molniya": orbit("Earth", 500e3, 39_800e3, inclination=63.4),
     "Venus": orbit("Venus", 600e3),
+    "sinking through Venus' air": orbit("Venus", 32e3, 138e3, true_anomaly=180),
     "Titan": orbit("Titan", 800e3),
     "Phobos": orbit("Phobos", 3e3, inclination=170),
 }
@@ -227,6 +228,7 @@ def test_too_little_fuel_is_refused_with_the_figures_and_crashes_if_forced():
     [
         (orbit("Jupiter", 9_000e3), {"force": True}, "fast_frigate", "no_surface"),
         (orbit(), {"target_body": "Earth"}, "fast_frigate", "wrong_body"),
+        (orbit("Phobos", 24e3), {"force": True}, "fast_frigate", "wrong_body"),
         ({"landed": {"body": "Luna"}}, {}, "fast_frigate", "already_landed"),
         (orbit("Earth", 400e3), {}, "long_range_explorer", "insufficient_thrust"),
         (orbit() | {"fuel": 0}, {}, "fast_frigate", "insufficient_fuel"),

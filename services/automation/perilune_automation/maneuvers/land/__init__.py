@@ -1,8 +1,8 @@
 """`land`: from an orbit or a fall to the ground, on a given spot or wherever is cheapest.
 
-`itinerary` plans the burns in orbit and `departure` flies them; `aiming` finds the powered descent that they lead to,
-and `descent` flies that, by `tracking`. Throughout, `calibration` measures the engine. `preflight` rehearses it all
-beforehand, and may send the ship round by `parking`.
+`itinerary` plans the burns in orbit, choosing among `passes`, and `departure` flies them; `aiming` finds the powered
+descent that they lead to, and `descent` flies that, by `tracking`. Throughout, `calibration` measures the engine.
+`preflight` rehearses it all beforehand, and may send the ship round by `parking`.
 """
 
 import math

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perilune_automation.command import Command
+from perilune_automation.maneuver import Abort
 from perilune_automation.maneuvers.land.numeric.chart import onto_chart, onto_ground_axes
 from perilune_automation.maneuvers.land.numeric.profile import Craft, Descent
 from perilune_automation.maneuvers.land.numeric.search import Appraisal, cheapest_descent
@@ -16,10 +17,10 @@ from perilune_shared.dynamics.path import ONLY
 from perilune_shared.dynamics.records import Cause, Status, Table
 from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import apsides
-from perilune_shared.orbits.vectors import ZERO, Vector, add, along, dot, norm, reject, vector
+from perilune_shared.orbits.vectors import ZERO, Vector, add, along, blend, dot, norm, reject, vector
 
 _LEADS = (0.5, 0.43, 0.36)
-"""A free descent's range, over its first speed times its duration. Less suits air, or an engine that can barely hover."""
+"""A free descent's range, over its first speed times its duration. Less suits air, or a very weak engine."""
 _LADDER_RATIO, _LADDER_FOOT, _FINE_RUNGS = 1.5, 2.0, 9
 _MOST_NEWTON_STEPS, _MOST_HALVINGS = 8, 4
 
@@ -82,6 +83,8 @@ def find_descent(ship: Ship, gain: float, site: Vector | None, latest: float, en
         times = np.union1d(times, nearby[(ship.time < nearby) & (nearby < times[-1])])
     is_plain = not ship.body.atmosphere and craft.thrust > 1.5 * craft.mass * ship.body.mu / ship.body.radius**2
     arc, found = survey(ship, times), {}
+    if not len(arc):
+        raise Abort("wrong_body", f"the ship is leaving {ship.body.name}'s sphere of influence")
     for lead in (0.0,) if site else _LEADS:
         found[lead] = best(arc, lead)
         if is_plain and not found[lead].strain:
@@ -134,7 +137,7 @@ def miss(ship: Ship, site: Vector | None, entry: Entry) -> NDArray[np.float64]:
         return np.array([0.0, 0.0, too_high])
     point, rate = onto_chart(body.radius, site, *onto_ground_axes(body, there.time, there.position, there.velocity))
     aside = reject(along(point, entry.lead, rate), site)
-    return np.array(aside) / entry.tolerance + too_high * np.array(site)
+    return np.array(blend(1.0 / entry.tolerance, aside, too_high, site))
 
 
 def is_high(ship: Ship) -> bool:

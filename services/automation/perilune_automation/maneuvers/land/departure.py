@@ -5,8 +5,9 @@ import math
 from perilune_automation.command import Command
 from perilune_automation.maneuver import Goto, Outcome
 from perilune_automation.maneuvers.land.aiming import Burn, correct, descent_through, miss
-from perilune_automation.maneuvers.land.itinerary import Turn, notice, plan
+from perilune_automation.maneuvers.land.itinerary import plan
 from perilune_automation.maneuvers.land.order import Land, State
+from perilune_automation.maneuvers.land.passes import Turn, notice
 from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Attitude

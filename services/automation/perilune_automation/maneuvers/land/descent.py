@@ -4,10 +4,10 @@ import math
 
 from perilune_automation.command import Command
 from perilune_automation.maneuver import Abort, Done, Goto, Outcome
-from perilune_automation.maneuvers.land.aiming import find_descent
+from perilune_automation.maneuvers.land.aiming import find_descent, turn_rate
 from perilune_automation.maneuvers.land.numeric.profile import DROP_TIME, gate_height, terminal_height, time_of_gate
 from perilune_automation.maneuvers.land.order import Land, State
-from perilune_automation.maneuvers.land.tracking import Fix, command_for, fix, next_cycle, turn_rate
+from perilune_automation.maneuvers.land.tracking import Fix, command_for, fix, next_cycle
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Attitude, Cause
 from perilune_shared.orbits.elements import apsides

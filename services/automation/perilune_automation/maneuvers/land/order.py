@@ -8,8 +8,9 @@ from pydantic import Field, StrictBool, model_validator
 from perilune_automation.maneuver import Order, Span
 from perilune_automation.maneuvers.land.aiming import Burn, Entry
 from perilune_automation.maneuvers.land.calibration import Calibration
-from perilune_automation.maneuvers.land.itinerary import Itinerary, Turn
+from perilune_automation.maneuvers.land.itinerary import Itinerary
 from perilune_automation.maneuvers.land.numeric.profile import Descent
+from perilune_automation.maneuvers.land.passes import Turn
 from perilune_automation.maneuvers.land.tracking import Cycle
 from perilune_automation.maneuvers.reshaping.phases import Reshaping
 from perilune_automation.ship import Ship
