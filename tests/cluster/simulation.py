@@ -1,0 +1,112 @@
+"""The production workers, as processes on a simulated network."""
+
+import asyncio
+import itertools
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+
+from cluster.network import Network, Port
+from perilune._cluster.remote import RemoteWorld
+from perilune_automation.worker import automation_host
+from perilune_physics.worker import physics_host
+from perilune_scheduler.worker import Scheduler
+from perilune_shared.wire.attendance import Attendance
+from perilune_shared.wire.broker import Broker
+from perilune_shared.wire.bus import Unanswered
+from perilune_shared.wire.presence import Beat, this_build
+from perilune_shared.wire.public import Refused
+from perilune_shared.wire.racing import race
+
+ROLES = ("scheduler", "physics", "automation")
+WORLD = "default"
+
+
+class _AtOnce(Executor):
+    """A thread would not keep to the virtual clock."""
+
+    def submit(self, work, *arguments):
+        future = Future()
+        try:
+            future.set_result(work(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class Process(Port):
+    def __init__(self, network, role, name, build, **settings):
+        super().__init__(network)
+        self.role, self.name, self._stop = role, name, asyncio.Event()
+        self.task = self.start(self._schedule(build, **settings) if role == "scheduler" else self._host(build))
+
+    async def terminate(self):
+        self._stop.set()
+        await asyncio.wait([self.task])
+        self.kill()
+
+    async def _schedule(self, build, **settings):
+        self.scheduler = Scheduler(self, self.store, WORLD, self.name, build, self._front, **settings)
+        await self.scheduler.run(self._stop)
+
+    async def _front(self, live):
+        """Stands in for the gateway: a request is the name of one of the world's methods, and its arguments."""
+
+        async def answer(request):
+            try:
+                return [await getattr(live, request[0])(*request[1:])]
+            except Refused as refusal:
+                return refusal.code
+
+        subscription = await self.subscribe("front", answer)
+        try:
+            await asyncio.Future()
+        finally:
+            await subscription.unsubscribe()
+
+    async def _host(self, build):
+        host = physics_host(self) if self.role == "physics" else automation_host(thread=_AtOnce())
+        attendance = Attendance(WORLD, Beat(self.role, self.name, build, 0), host)
+        await attendance.take_up(self, host.handle)
+        self.start(attendance.keep_beating(self))
+        await race(attendance.stay(), self._stop.wait())
+        await attendance.hand_over(self)
+
+
+class Simulation:
+    def __init__(self, random, faults=0.0, **settings):
+        """`settings` are the schedulers'."""
+        self.network, self.processes, self._settings = Network(random, faults), [], settings
+        self.client = Port(self.network)
+        self.world = RemoteWorld(self.client, Broker())
+        self._numbers = itertools.count()
+
+    def start(self, role, build=None):
+        name = f"{self.network.random.getrandbits(16):04x}-{next(self._numbers)}"
+        self.processes.append(process := Process(self.network, role, name, build or this_build(), **self._settings))
+        return process
+
+    def start_crew(self, each=1, build=None):
+        for role in ROLES * each:
+            self.start(role, build)
+
+    def of(self, role):
+        return [process for process in self.processes if process.role == role and not process.task.done()]
+
+    def kill_all(self):
+        for process in self.processes:
+            process.kill()
+
+    @property
+    def live(self):
+        return next(process.scheduler.live for process in self.of("scheduler") if process.scheduler.live)
+
+    async def ask(self, *request):
+        """As a client does, it asks until it is answered. Raises `Refused`."""
+        while True:
+            with suppress(Unanswered):
+                answer = await self.client.request("front", request, 1.0)
+                if isinstance(answer, list):
+                    return answer[0]
+                if answer != "unavailable":
+                    raise Refused(answer, answer)
+            await asyncio.sleep(0.1)

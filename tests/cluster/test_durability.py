@@ -1,0 +1,260 @@
+"""What a durable world promises, one thing at a time, on the simulated network."""
+
+import asyncio
+from functools import wraps
+from random import Random
+
+import pytest
+
+import perilune
+from cluster.network import MemoryLog, run_virtually
+from cluster.simulation import ROLES, WORLD, Simulation
+from perilune_physics.fleet import Fleet
+from perilune_scheduler.durable import journal
+from perilune_scheduler.durable.journal import Journal, Trimmed
+from perilune_scheduler.watchdog import Watchdog
+from perilune_shared.wire import subjects
+from perilune_shared.wire.broker import Unreachable
+from perilune_shared.wire.inputs import Condemn, GiveOrder, SetFuel
+from perilune_shared.wire.presence import Accusation, Beat
+from perilune_shared.wire.public import Refused
+from perilune_shared.wire.store import Conflict
+
+ORBIT = {"body": "Earth", "altitude": 7e5}
+STEER = {"type": "steer", "attitude": "prograde", "throttle": 0.001, "duration": 300}
+FLEET = {"fleets": [{"name": "probe", "count": 4, "orbit": ORBIT, "orders": [STEER]}]}
+IDLE = {"ships": [{"name": "idle", "orbit": ORBIT}]}
+
+
+def virtually(test):
+    return wraps(test)(lambda **fixtures: run_virtually(test(**fixtures)))
+
+
+async def launched(scenario, each=1, settings=(), **terms):
+    simulation = Simulation(Random(0), **dict(settings))
+    simulation.start_crew(each)
+    await simulation.world.launch(perilune.load(scenario), **{"shards": 2, "workers": each, **terms})
+    return simulation
+
+
+def leader(simulation):
+    (only,) = [process for process in simulation.of("scheduler") if process.scheduler.leading]
+    return only
+
+
+async def test_a_journal_skips_a_torn_record_and_refuses_a_writer_that_is_behind(monkeypatch):
+    monkeypatch.setattr(journal, "LARGEST_ENTRY", 10)
+    log, random = MemoryLog(), Random(3)
+    whole, writer = [], Journal(log)
+    for _ in range(60):
+        record = random.randbytes(random.randint(12, 60))
+        await writer.append(record, events=len(record))
+        if random.random() < 0.3:
+            del log.entries[log._next - 1]
+            log._next -= 1
+            await (writer := Journal(log)).open()
+        else:
+            whole.append(record)
+    await (reader := Journal(log)).open()
+    assert await reader.since(0) == whole
+    owners = [record for record in whole for _ in record]
+    for event in random.sample(range(len(whole[0]), len(owners)), 100):
+        assert await reader.record((await reader.find("events", event))[0]) == owners[event]
+    await reader.append("ahead")
+    with pytest.raises(Conflict):
+        await writer.append("behind")
+    await reader.trim(reader.position, retention=500)
+    with pytest.raises(Trimmed):
+        await reader.find("events", 100)
+
+
+@virtually
+async def test_the_store_stays_bounded_however_long_a_world_runs(monkeypatch):
+    monkeypatch.setattr("perilune_scheduler.durable.lease._RENEWALS_KEPT", 20)
+    monkeypatch.setattr("perilune_scheduler.checkpointer._MOST_ENTRIES", 20)
+    simulation = await launched(IDLE, settings={"retention": 10_000}, keep_alive=True, time_scale=20, shards=1)
+    for number in range(100):
+        await simulation.ask("submit", [GiveOrder("idle", {"type": "wait", "duration": 1.0})], f"order {number}")
+        await asyncio.sleep(0.7)
+    store, standing = simulation.network.store, simulation.live.standing()
+    assert len(store.lease.entries) <= 20 and len(store.vault.entries) <= 2
+    assert 9_000 < sum(map(len, store.journal.entries.values())) < 25_000
+    assert 0 < standing.oldest_cursor < standing.cursor == 300
+    with pytest.raises(Refused, match="expired"):
+        await simulation.ask("events", standing.oldest_cursor - 1, 1)
+    simulation.kill_all()
+    simulation.start_crew()
+    events = await simulation.ask("events", standing.oldest_cursor, 1_000)
+    assert [event["sequence"] for event in events] == list(range(standing.oldest_cursor + 1, 301))
+
+
+@virtually
+async def test_shards_move_to_a_worker_that_joins_and_off_one_that_leaves_without_recomputing():
+    simulation = await launched(FLEET, time_scale=10)
+    first, second = simulation.of("physics")[0], simulation.start("physics")
+    await asyncio.sleep(3)
+    roll_call = leader(simulation).scheduler._tenure.roll_call
+    assert set(roll_call.seating.physics) == {first.name, second.name}
+    await first.terminate()
+    await asyncio.sleep(1)
+    assert roll_call.seating.physics == (second.name,)
+    assert simulation.live.vitals.recoveries == 0
+    assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
+
+
+@virtually
+async def test_a_leader_that_thaws_after_it_was_replaced_stores_nothing():
+    simulation = await launched(IDLE, each=2, keep_alive=True, time_scale=10)
+    old = leader(simulation)
+    stale = asyncio.ensure_future(old.scheduler.live.submit([SetFuel("idle", 1.0)], "stale"))
+    old.freeze()
+    await asyncio.sleep(5)
+    await simulation.ask("submit", [SetFuel("idle", 2.0)], "fresh")
+    old.thaw()
+    with pytest.raises(Refused, match=r"recovering|handing over"):
+        await stale
+    await asyncio.sleep(3)
+    assert leader(simulation) is not old
+    assert await simulation.ask("receipt", "stale") is None
+    assert perilune.Result(await simulation.ask("report", None), []).ships["idle"].fuel == 2.0
+
+
+@virtually
+async def test_a_pause_a_speed_and_a_stop_outlast_every_process():
+    simulation = await launched(IDLE, keep_alive=True, time_scale=10)
+    for request, state in [(["speed", 50.0], "running"), (["pause"], "paused"), (["stop"], "ended")]:
+        await simulation.ask(*request)
+        before = simulation.live.standing().time
+        simulation.kill_all()
+        simulation.start_crew()
+        await asyncio.sleep(8)
+        standing = simulation.live.standing()
+        assert (standing.state, standing.time_scale, standing.time > before) == (state, 50.0, state == "running")
+
+
+@virtually
+async def test_an_unpaced_world_that_is_kept_alive_waits_for_orders():
+    simulation = await launched(FLEET, keep_alive=True)
+    await asyncio.sleep(20)
+    assert simulation.live.standing()[:2] == ("running", 300.0)
+    await simulation.ask("submit", [GiveOrder("probe-1", {"type": "wait", "duration": 45.0})], None)
+    await asyncio.sleep(20)
+    assert simulation.live.standing()[:2] == ("running", 350.0)
+
+
+@virtually
+async def test_a_world_pauses_with_one_event_where_its_ephemeris_ends():
+    scenario = {**IDLE, "world": {"epoch": "2053-10-08T12:00:00Z", "tick": 3_600}}  # DE421 ends on 9 October
+    simulation = await launched(scenario, keep_alive=True, time_scale=20_000)
+    await asyncio.sleep(5)
+    simulation.kill_all()
+    simulation.start_crew()
+    await asyncio.sleep(8)
+    (event,) = await simulation.ask("events", 0, 10)
+    assert (event["kind"], event["time"]) == ("ephemeris_end", pytest.approx(43_200, abs=120))
+    assert simulation.live.standing()[:2] == ("paused", event["time"])
+    with pytest.raises(Refused, match="ended"):
+        await simulation.ask("resume")
+
+
+@pytest.mark.parametrize("role", ROLES)
+@virtually
+async def test_a_worker_of_another_build_is_refused(role):
+    simulation = await launched(FLEET, time_scale=30)
+    stranger = simulation.start(role, build="another")
+    with pytest.raises(Unreachable, match="refuses this one, another"):
+        await stranger.task
+    assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
+
+
+@pytest.mark.parametrize("cleanly", [True, False])
+@virtually
+async def test_a_world_is_upgraded_only_at_a_checkpoint(cleanly):
+    simulation = await launched(FLEET, time_scale=10)
+    await asyncio.sleep(5)
+    if cleanly:
+        await asyncio.gather(*(process.terminate() for process in simulation.processes))
+    simulation.kill_all()
+    simulation.start_crew(build="newer")
+    if cleanly:
+        assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
+    else:
+        await asyncio.sleep(5)
+        with pytest.raises(Unreachable, match="past its last checkpoint"):
+            await simulation.world.follow()
+
+
+@virtually
+async def test_an_input_that_physics_cannot_take_is_refused_and_not_stored():
+    simulation = await launched(FLEET, time_scale=10)
+    with pytest.raises(Refused, match="internal"):
+        await simulation.ask("submit", [SetFuel("probe-1", "plenty")], "poison")
+    assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
+
+
+@virtually
+async def test_a_fault_that_comes_every_time_is_reported_and_the_world_can_be_replaced(monkeypatch):
+    simulation = await launched(FLEET, time_scale=10)
+    with monkeypatch.context() as patch, pytest.raises(Unreachable, match="cannot go on.*ZeroDivisionError"):
+        patch.setattr(Fleet, "advance", lambda *_: 1 / 0)
+        await simulation.world.follow()
+    await simulation.world.launch(perilune.load(IDLE), replace=True)
+    assert list((await simulation.world.follow()).ships) == ["idle"]
+
+
+@virtually
+async def test_workers_that_outlive_a_lost_store_fly_the_next_world():
+    simulation = await launched(FLEET, time_scale=10)
+    for _ in range(3):
+        simulation.start("physics")
+        await asyncio.sleep(1)
+    for log in simulation.network.store:
+        log.__init__()
+    await asyncio.sleep(5)
+    await simulation.world.launch(perilune.load(FLEET))
+    assert not simulation.world.attached
+    assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
+
+
+@virtually
+async def test_a_recorder_that_was_away_too_long_is_told_of_the_gap():
+    simulation = await launched(IDLE, keep_alive=True, time_scale=10)
+    abandoned = await simulation.world.join()
+    await asyncio.sleep(90)
+    stop = asyncio.Event()
+    stop.set()
+    later = [take async for take in (await simulation.world.join()).takes(stop)]
+    assert later[0].checkpoint and later[-1].checkpoint
+    with pytest.raises(Unreachable, match="too far behind"):
+        async for _ in abandoned.takes():
+            pass
+
+
+@virtually
+async def test_a_worker_that_is_silent_whenever_it_works_is_given_longer():
+    """As when one call holds the interpreter for seconds."""
+    simulation = await launched(FLEET, time_scale=10, shards=1)
+    worker = simulation.of("physics")[0]
+
+    async def stall(envelope):
+        if envelope.sequence == 2:
+            worker.freeze()
+            asyncio.get_running_loop().call_later(5.0, worker.thaw)
+
+    await simulation.client.subscribe(subjects.worker(WORLD, "physics", worker.name), stall)
+    simulation.start("automation"), simulation.of("automation")[0].kill()
+    assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
+
+
+def test_one_death_convicts_nobody():
+    watchdog = Watchdog()
+
+    def accuse(accuser, time, evidence):
+        watchdog.hear(Beat("automation", accuser, "", 1, accusations=(Accusation("a", "a-1", time, "why", evidence),)))
+        return watchdog.verdicts
+
+    assert not accuse("first", 10.0, "alone")
+    assert not accuse("first", 10.0, "alone")
+    assert not accuse("second", 20.0, "alone")
+    assert not accuse("third", 10.0, "among others")
+    assert accuse("fourth", 10.0, "alone") == [Condemn("a", "a-1", 10.0, "why")]

@@ -1,0 +1,150 @@
+"""Seeded faults on the simulated network change nothing. PERILUNE_SEEDS=1000 flies the whole campaign."""
+
+import asyncio
+import os
+from contextlib import suppress
+from functools import cache
+from random import Random
+
+import pytest
+
+import perilune
+from cluster.network import run_virtually
+from cluster.simulation import ROLES, Simulation
+from flying import Bench
+from perilune._cluster.remote import Reel
+from perilune_scheduler.durable import history, journal
+from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, SetFuel, Spawn
+from perilune_shared.wire.public import Refused
+
+DURATION, TICK = 400, 20
+
+
+def orbit(altitude):
+    return {"body": "Earth", "altitude": altitude}
+
+
+def thrust(seconds, **keys):
+    return {"type": "steer", "attitude": "prograde", "throttle": 0.01, "duration": seconds, **keys}
+
+
+@cache
+def scenario():
+    """Ships under thrust, one that steers by another, and one with a rule."""
+    rule = {"when": [{"field": "time", "op": ">", "value": 150}], "then": [{"type": "burn", "delta_v": 3}]}
+    chase = thrust(60, attitude="target_retrograde", target="hare", not_before=90)
+    ships = [
+        {"name": "hare", "orbit": orbit(7e5), "orders": [{"type": "wait", "duration": 100}, thrust(35)]},
+        {"name": "hound", "orbit": orbit(8e5), "orders": [chase, {"type": "wait", "duration": 70}]},
+        {"name": "ruled", "orbit": orbit(9e5), "rules": [rule]},
+        {"name": "idle", "orbit": orbit(6e5)},
+    ]
+    return perilune.load({"world": {"duration": DURATION, "tick": TICK}, "ships": ships})
+
+
+@cache
+def live_inputs():
+    """Any of these would show if it were lost, and most if they were taken twice."""
+    late = perilune.load({"ships": [{"name": "late", "orbit": orbit(5e5), "orders": [thrust(25)]}]})
+    return [
+        GiveOrder("idle", {"type": "burn", "delta_v": 5.0}),
+        SetFuel("hare", 9_000.0),
+        Spawn(late.cast),
+        GiveOrder("ruled", thrust(30), interrupt=True),
+        Cancel("hound"),
+        Despawn("hare"),
+    ]
+
+
+async def a_busy_moment(simulation, random):
+    """Waits for the journal to grow, so that a world which is down is not flown past its faults in peace."""
+    grown = simulation.network.store.journal.grown
+    with suppress(TimeoutError):
+        async with asyncio.timeout(5.0):
+            for _ in range(random.randint(1, 8)):
+                grown.clear()
+                await grown.wait()
+    await asyncio.sleep(random.choice([0.0, 0.02, 0.6]) * random.random())
+
+
+async def disturb(simulation, random):
+    for _ in range(random.randint(3, 7)):
+        await a_busy_moment(simulation, random)
+        role = random.choice(ROLES)
+        victim = random.choice(simulation.of(role))
+        match random.choice(["kill", "kill", "freeze", "freeze", "terminate", "join", "outage", "blackout"]):
+            case "kill":
+                victim.kill()
+                await asyncio.sleep(random.uniform(0.001, 3.0))
+                simulation.start(role)
+            case "freeze":
+                victim.freeze()
+                asyncio.get_running_loop().call_later(random.uniform(0.5, 8.0), victim.thaw)
+            case "terminate":
+                await victim.terminate()
+                simulation.start(role)
+            case "join":
+                simulation.start(role)
+            case "outage":
+                simulation.network.down = True
+                await asyncio.sleep(random.uniform(0.1, 3.0))
+                simulation.network.down = False
+            case "blackout":
+                simulation.kill_all()
+                simulation.start_crew()
+
+
+async def give_inputs(simulation, random):
+    """Returns those that were acknowledged, each with its time."""
+    given = []
+    for number, change in enumerate(random.sample(live_inputs(), 4)):
+        await a_busy_moment(simulation, random)
+        try:
+            given.append((await simulation.ask("submit", [change], f"receipt {number}"), change))
+        except Refused as refusal:
+            assert refusal.code == "ended"
+    return given
+
+
+async def record(world):
+    return [take async for take in Reel(world, 0, []).takes()] if world.charter.taped else []
+
+
+async def fly_through_faults(seed):
+    random = Random(seed)
+    simulation = Simulation(random, faults=random.choice([0.003, 0.01, 0.04]))
+    simulation.start_crew(random.randint(1, 2))
+    terms = {"time_scale": random.choice([None, 20, 40]), "shards": random.randint(1, 3), "taped": seed % 5 == 0}
+    await simulation.world.launch(scenario(), patience=None, **terms)
+    disturbance = simulation.client.start(disturb(simulation, random))
+    world = simulation.world
+    result, given, takes = await asyncio.gather(world.follow(), give_inputs(simulation, random), record(world))
+    disturbance.cancel()
+    simulation.kill_all()
+    assert not simulation.network.crashes
+    return result, given, takes
+
+
+def undisturbed(given):
+    bench = Bench(scenario())
+    for time, change in given:
+        while bench.timeline.time < time:
+            bench.advance(round((time - bench.timeline.time) / TICK))
+        bench.admit(change)
+    return bench.finish()
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PERILUNE_SEEDS", 30))))
+def test_faults_change_no_bit_and_no_event(seed, monkeypatch):
+    monkeypatch.setattr(journal, "LARGEST_ENTRY", 400 if seed % 5 else 20_000)  # so that records are torn, too
+    monkeypatch.setattr(history, "LARGEST_ENTRY", 4_000)
+    monkeypatch.setattr("perilune_scheduler.conductor._GRANT_SECONDS", 0.01)  # an unpaced world takes many steps
+    monkeypatch.setattr("perilune._cluster.remote._POLL_SECONDS", 0.3)
+    result, given, takes = run_virtually(fly_through_faults(seed))
+    expected = undisturbed(given)
+    assert result.digest == expected.digest
+    assert result.events == expected.events
+    if takes:
+        recorded = [event for take in takes for _, _, done in take.exchanges for event in done.events]
+        assert perilune.Result(takes[-1].report, recorded).events == expected.events
+        assert perilune.Result(takes[-1].report, []).digest == expected.digest
