@@ -45,6 +45,7 @@ class Terms(NamedTuple):
     floors: tuple[float, ...]
     """By body, the radius to stay above."""
     parabolic_about: int | None = None
+    """Binds a draft. Later corrections are too small to matter to it."""
     departed: float | None = None
 
 

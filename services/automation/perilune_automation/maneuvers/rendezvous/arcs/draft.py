@@ -59,7 +59,7 @@ def _through(impulse: Impulse, ignition: float, duration: float) -> Iterator[tup
 
 
 def _spin(impulse: Impulse, duration: float) -> Vector:
-    """The thrust turns with the radius or with the velocity, whichever is slower. Neither turns for ever on a hyperbola."""
+    """The thrust turns with the radius or the velocity, whichever is slower, and less on average in a long burn."""
     middle = impulse.before.mixed(impulse.after, 0.5)
     radius, momentum = norm(middle.position), cross(middle.position, middle.velocity)
     spin = scale(1.0 / max(radius * radius, radius * dot(momentum, momentum) / middle.body.mu), momentum)

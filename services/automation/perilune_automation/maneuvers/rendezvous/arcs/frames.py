@@ -37,7 +37,7 @@ class End(NamedTuple):
 
     @property
     def size(self) -> float:
-        """Its radius about the common body, for the Hohmann time. A body's is its least, to keep limits on that time."""
+        """Its radius about the common body, for the Hohmann time. A body's is its least, so limits always hold."""
         if len(self.bodies) == 1:
             return 0.5 * (self.periapsis + self.apoapsis) if self.is_held else self.periapsis
         return self.bodies[1].semi_major_axis * (1.0 - self.bodies[1].eccentricity)

@@ -1,7 +1,8 @@
-"""Corrects a course until it holds in the real dynamics, by multiple shooting (Bock and Plitt, 1984).
+"""Corrects a course until it holds in the real dynamics, by multiple shooting.
 
-Every segment starts from a knot of its own, so a poor guess leaves small gaps all along the course, and not one vast miss
-at its end. Each round writes the knots as linear functions of the controls that close those gaps, and picks the controls.
+Every segment starts from a knot of its own, so a poor guess leaves small gaps all along the course, and not one vast
+miss at its end. Each round writes the knots that close those gaps as linear functions of the controls, which are the
+burns' times and pushes, and then picks the controls.
 """
 
 import math
@@ -25,7 +26,7 @@ from perilune_shared.orbits.vectors import vector
 _MOST_ROUNDS, _MOST_RETREATS = 40, 5
 _THRIFTY_ROUNDS = 8
 """A draft gets this many full steps towards less Δv. After them, each step changes the burns as little as it can."""
-_LONGEST_STEP, _SETTLED = 0.3, 2e-4
+_SETTLED, _LONGEST_STEP, _ASTRAY = 2e-4, 0.3, 30.0
 """As shares of a knot's radius and speed."""
 _STIFFNESS = 10.0
 """Weighs a miss, in m/s, or a broken limit, in m/s or seconds, against Δv."""
@@ -59,8 +60,8 @@ def correct(
     shooter = _Shooter(course, origin, destination, engine, epoch)
     controls = np.array([[burn.ignition - epoch, *burn.push] for burn in course.burns])
     states = np.array([[*knot.position, *knot.velocity] for knot in course.knots])
-    prices = np.array([_TRIM_PRICE if burn.role == "trim" else 1.0 for burn in course.burns])
-    thrift, retreats, caution, last_length = _THRIFTY_ROUNDS * thrifty, 0, 2.0, math.inf
+    prices = np.array([_TRIM_PRICE if thrifty and burn.role == "trim" else 1.0 for burn in course.burns])
+    thrift, retreats, faults, caution, last_length = _THRIFTY_ROUNDS * thrifty, 0, 0, 2.0, math.inf
     change, moves = np.zeros_like(controls), np.zeros_like(states)
     for _ in range(_MOST_ROUNDS):
         model = shooter.linearise(controls, states)
@@ -72,8 +73,9 @@ def correct(
             continue
         sizes = np.linalg.norm(controls[:, 1:], axis=1)
         total = float(sizes.sum()) + 1.0
-        relative = model.moves / shooter.segments.scales(states)[..., None]
-        damping = math.sqrt(caution * total / len(states)) * relative.reshape(-1, controls.size + 1)
+        scales = shooter.segments.scales(states)[..., None]
+        relative = model.moves / scales
+        damping = (np.sqrt(caution * scales[:, 3:4] / len(states)) * relative).reshape(-1, controls.size + 1)
         squares = np.vstack(
             [
                 _STIFFNESS * model.wanted,
@@ -83,18 +85,18 @@ def correct(
         )
         if is_lit:
             squares = np.vstack([squares, _STIFFNESS**3 * np.eye(1, controls.size + 1)])
-        pushes, weights = (controls[:, 1:], prices) if thrift else (0.0 * controls[:, 1:], np.ones_like(prices))
-        step = np.append(least_burns(squares, _STIFFNESS * model.limits, pushes, weights, total), 1.0)
-        length = float(np.abs(relative @ step).max())
-        if not math.isfinite(length):
+        pushes = controls[:, 1:] * bool(thrift)
+        step = np.append(least_burns(squares, _STIFFNESS * model.limits, pushes, prices, total), 1.0)
+        length = max(float(np.abs(relative @ step).max()), 0.3 * np.abs(step[:-1].reshape(-1, 4)[:, 1:]).max() / total)
+        fault = max(np.abs(model.wanted @ step).max(), -(model.limits @ step).min())
+        faults += fault > 10.0 * _TOLERANCE
+        if not length < _ASTRAY or faults > _MOST_RETREATS:
             return None
         share = min(1.0, _LONGEST_STEP / max(length, _SETTLED))
         change, moves = share * step[:-1].reshape(-1, 4), share * model.moves @ step
         controls, states = controls + change, states + moves
         if length < _SETTLED:
-            if max(np.abs(model.wanted @ step).max(), -(model.limits @ step).min()) > _TOLERANCE:
-                return None
-            return _rewritten(course, controls, states, epoch)
+            return _rewritten(course, controls, states, epoch) if fault < _TOLERANCE else None
         if thrift and share == 1.0:
             is_level = abs(np.linalg.norm(controls[:, 1:], axis=1).sum() + 1.0 - total) < 2e-4 * total
             thrift = 0 if is_level else thrift - 1
@@ -134,7 +136,7 @@ class _Shooter:
 
         errors, by_state, by_time = miss(self._destination, bodies[segments.bodies[-1]], last, states[-1])
         wanted = by_state @ moves[-1] + np.column_stack([np.outer(by_time, times[-1, :-1]), errors])
-        if self._terms.parabolic_about is not None and self._terms.departed is None:
+        if self._terms.parabolic_about is not None:
             wanted = np.vstack([wanted, self._excess_speed(times[:, -1], states, moves)])
         heights = outputs[:, LOWEST]
         heights[:, -1] -= self._floors
@@ -177,4 +179,4 @@ def _rewritten(course: Course, controls: Floats, states: Floats, epoch: float) -
         Knot(knot.place, knot.body, vector(row), vector(row[3:]))
         for knot, row in zip(course.knots, states.tolist(), strict=True)
     )
-    return Course(tuple(burns), tuple(knots), course.terms)
+    return Course(tuple(burns), tuple(knots), course.terms._replace(parabolic_about=None))

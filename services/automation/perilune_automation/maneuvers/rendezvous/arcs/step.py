@@ -14,8 +14,8 @@ _LEAST_BURN = 1e-3
 def least_burns(squares: Floats, limits: Floats, pushes: Floats, prices: Floats, scale: float) -> Floats:
     """The change of controls that minimises Σ price·|push + change| + ½|squares|² + ½|min(limits, 0)|².
 
-    By iteratively reweighted least squares, in variables that make `squares` the identity: a metre per second at one end
-    of a course may be worth a million kilometres at the other. `scale` is about the size of the largest change.
+    By iteratively reweighted least squares, in variables that make `squares` the identity: a metre per second at
+    one end of a course may be worth a million kilometres at the other. `scale` is about the size of the pushes.
     """
     size = squares.shape[1] - 1
     is_push = np.arange(size) % 4 > 0

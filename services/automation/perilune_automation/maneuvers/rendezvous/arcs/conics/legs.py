@@ -83,6 +83,14 @@ def phase(track: Record, arc: Record, earliest: float, lag: float) -> tuple[Vect
 
 
 @jitable
+def parabolic_time(mu: float, start: Vector, end: Vector, normal: Vector) -> float:
+    """Euler's equation, for the arc that turns right-handedly about `normal`."""
+    chord = norm(sub(end, start))
+    s, side = 0.5 * (norm(start) + norm(end) + chord), dot(normal, cross(start, end))
+    return math.sqrt(2.0 / mu) / 3.0 * (s * math.sqrt(s) - math.copysign(math.sqrt(abs(s - chord) ** 3), side))
+
+
+@jitable
 def _planes(way: Way, r0: Vector, v0: Vector, r1: Vector, v1: Vector) -> tuple[Vector, Vector, float, float]:
     """The arc's normals before and after its bend, and the angles that it sweeps before and after."""
     normal = scale(way.sense, orbit_normal(r0, v0))

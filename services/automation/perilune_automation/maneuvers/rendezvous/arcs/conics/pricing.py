@@ -9,6 +9,7 @@ import math
 from perilune_automation.maneuvers.rendezvous.arcs.conics.legs import (
     connect,
     escape_velocity,
+    parabolic_time,
     phase,
     ring_entry,
     trespass,
@@ -79,6 +80,25 @@ def _reach(problem: Problem, tracks: Table, arc: Record, r: Vector, v: Vector, v
 
 
 @jitable
+def _goal(
+    problem: Problem, track: Record, arc: Record, start: Vector, normal: Vector, angle: float
+) -> tuple[Vector, Vector]:
+    """Its state about the common body. A parabola has no time to choose, so that is found too, by the secant method."""
+    up = rotate(unit(start), normal, angle)
+    r, v = scale(problem.ring, up), scale(math.sqrt(track.mu / problem.ring), cross(normal, up))
+    move, last_gap = 0.0, 0.0
+    for _ in range(8):
+        if track.count:
+            r, v = track_state(track, arc.arrival)
+        gap = arc.departure + parabolic_time(track.mu, start, r, normal) - arc.arrival if problem.parabolic else 0.0
+        if not abs(gap) > 1e-5 * (arc.arrival - arc.departure):
+            break
+        move, last_gap = gap / min(max((last_gap - gap) / move, 0.3), 2.0) if move else gap, gap
+        arc.arrival = max(arc.arrival + move, 0.5 * (arc.departure + arc.arrival))
+    return r, v
+
+
+@jitable
 def _price(problem: Problem, tracks: Table, way: Way, arc: Record, third: float) -> float:
     top, arc.depth, arc.strain, arc.delta_v = tracks[0], 0.0, 0.0, 0.0
     if way.phased:
@@ -87,23 +107,17 @@ def _price(problem: Problem, tracks: Table, way: Way, arc: Record, third: float)
             return math.inf
     else:
         r0, v0 = track_state(top, arc.departure)
-    if tracks[problem.up].count:
-        r1, v1 = track_state(tracks[problem.up], arc.arrival)
-    else:
-        normal = orbit_normal(r0, v0)
-        up = rotate(unit(r0), normal, third)
-        r1, v1 = scale(problem.ring, up), scale(math.sqrt(top.mu / problem.ring), cross(normal, up))
+    r1, v1 = _goal(problem, tracks[problem.up], arc, r0, scale(way.sense, orbit_normal(r0, v0)), third)
     leaving, reaching, bend = connect(top, way, arc, r0, v0, r1, v1)
     arc.delta_v += bend
     total = float(arc.delta_v)
     total += _leave(problem, tracks, arc, r0, v0, leaving)
     total += _reach(problem, tracks, arc, r1, v1, reaching)
     speed = max(norm(leaving), norm(reaching))
-    crowding = (arc.lead[0] + arc.lead[1] + problem.turning) / (arc.arrival - arc.departure) - 0.8
-    total += _PENALTY * speed * (arc.depth + max(crowding, 0.0))
-    if problem.parabolic:
-        excess = (dot(leaving, leaving) - 2.0 * top.mu / norm(r0)) / (2.0 * min(norm(leaving), norm(reaching)))
-        total += 4.0 * math.hypot(excess, 2e-3 * speed)
+    crowding = (arc.lead[0] + arc.lead[1] + problem.turning) / (arc.arrival - arc.departure) - 0.6
+    total += speed * (_PENALTY * arc.depth + problem.caution * max(crowding, 0.0))
+    if problem.parabolic and abs(dot(leaving, leaving) * norm(r0) / top.mu - 2.0) > 1e-3:
+        return math.inf
     total *= 1.0 + _IMPATIENCE * math.log1p((arc.arrival - problem.earliest) / problem.hohmann_time)
     return total if total < math.inf else math.inf
 
@@ -125,10 +139,10 @@ def price(problem: Problem, tracks: Table, way: Way, arc: Record, point: Vector)
     """Of the allowed transfer that is nearest to a point. It is left in `arc`."""
     arc.departure, arc.arrival, arc.lead[0], arc.lead[1] = point[0], point[1], 0.0, 0.0
     _confine(problem, arc, min(0.4 * problem.shortest, problem.exhaust_speed / problem.acceleration))
-    total, moved = math.inf, 0.0
+    total, moved, departure, arrival = math.inf, 0.0, 0.0, 0.0
     for _ in range(3):
-        departure, arrival = arc.departure, arc.arrival
         total = _price(problem, tracks, way, arc, point[2])
+        departure, arrival = arc.departure, arc.arrival
         if total == math.inf:
             return total
         moved = _confine(problem, arc, 0.0) / (arc.lead[0] + arc.lead[1] + 1.0)

@@ -1,7 +1,7 @@
 """Finds the cheapest transfer among thousands of local minima, one for each pair of passes round two orbits.
 
-It samples the whole box, descends from the best samples, and then hops from basin to basin by steps of every size
-(Wales and Doye, 1997). The samples and hops come from a fixed sequence, so its answer and its effort are always the same.
+It samples the whole box, descends from the best samples, and then hops from basin to basin by steps of every size.
+The samples and hops come from a fixed sequence, so its answer and its effort are always the same.
 """
 
 import math
