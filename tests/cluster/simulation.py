@@ -50,10 +50,16 @@ class Process(Port):
 
     async def _front(self, live):
         """Stands in for the gateway: a request is the name of one of the world's methods, and its arguments."""
+        turn = asyncio.Lock()
+
+        async def submit_once(inputs, receipt):
+            async with turn:
+                time = await live.receipt(receipt)
+                return await live.submit(inputs, receipt) if time is None else time
 
         async def answer(request):
             try:
-                return [await getattr(live, request[0])(*request[1:])]
+                return [await (submit_once if request[0] == "submit" else getattr(live, request[0]))(*request[1:])]
             except Refused as refusal:
                 return refusal.code
 

@@ -137,7 +137,7 @@ async def test_an_unpaced_world_that_is_kept_alive_waits_for_orders():
     simulation = await launched(FLEET, keep_alive=True)
     await asyncio.sleep(20)
     assert simulation.live.standing()[:2] == ("running", 300.0)
-    await simulation.ask("submit", [GiveOrder("probe-1", {"type": "wait", "duration": 45.0})], None)
+    await simulation.ask("submit", [GiveOrder("probe-1", {"type": "wait", "duration": 45.0})], "receipt")
     await asyncio.sleep(20)
     assert simulation.live.standing()[:2] == ("running", 350.0)
 
@@ -195,7 +195,7 @@ async def test_an_input_that_physics_cannot_take_is_refused_and_not_stored():
 @virtually
 async def test_a_fault_that_comes_every_time_is_reported_and_the_world_can_be_replaced(monkeypatch):
     simulation = await launched(FLEET, time_scale=10)
-    with monkeypatch.context() as patch, pytest.raises(Unreachable, match="cannot go on.*ZeroDivisionError"):
+    with monkeypatch.context() as patch, pytest.raises(Unreachable, match=r"cannot go on.*ZeroDivisionError"):
         patch.setattr(Fleet, "advance", lambda *_: 1 / 0)
         await simulation.world.follow()
     await simulation.world.launch(perilune.load(IDLE), replace=True)

@@ -5,10 +5,10 @@ import signal
 import struct
 
 import pytest
-
-import perilune
 from benchmarks import chaos
 from benchmarks.crews import ROLES, Crew
+
+import perilune
 from commands import perilune as command
 from perilune._cluster.remote import open_world
 from perilune_shared.wire import subjects

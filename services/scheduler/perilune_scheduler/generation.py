@@ -114,26 +114,18 @@ class Generation:
 
     async def _take_submissions(self) -> None:
         batch, self._desk.submissions = self._desk.submissions, []
-        inputs: list[Input] = []
-        receipts: dict[str, None] = {}
+        outcome: float | Refused = Refused("ended", "the world has ended")
+        if not self._ledger.ended:
+            inputs = [change for submission in batch for change in submission.inputs]
+            try:
+                await self._admit(inputs, [submission.receipt for submission in batch if submission.receipt])
+            except (Failed, InputError) as fault:
+                for submission in batch:
+                    settle(submission.done, Refused("internal", f"the world could not take it in: {fault}"))
+                raise
+            outcome = self._timeline.time
         for submission in batch:
-            if submission.receipt in self._ledger.receipts or submission.receipt in receipts:
-                continue
-            if self._ledger.ended:
-                settle(submission.done, Refused("ended", "the world has ended"))
-            elif not submission.done.done():
-                inputs += submission.inputs
-                receipts.update({} if submission.receipt is None else {submission.receipt: None})
-        try:
-            if inputs or receipts:
-                await self._admit(inputs, list(receipts))
-        except (Failed, InputError) as fault:
-            for submission in batch:
-                settle(submission.done, Refused("internal", f"the world could not take it in: {fault}"))
-            raise
-        for submission in batch:
-            tick = self._ledger.receipts.get(submission.receipt or "", self._timeline.tick)
-            settle(submission.done, self._timeline.world.time_of(tick))
+            settle(submission.done, outcome)
 
     async def _admit(self, inputs: list[Input], receipts: list[str]) -> None:
         started = self._clock()

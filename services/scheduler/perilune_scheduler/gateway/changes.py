@@ -38,7 +38,7 @@ class Changes:
         async with self._ship_turns.setdefault(address.ship, asyncio.Lock()):
             match request:
                 case requests.Order():
-                    return await self._order(request, address)
+                    return await self._order(request, address, receipt)
                 case requests.Cancel():
                     return await self._once(receipt, lambda: self._cancel(request, address))
                 case requests.Set():
@@ -53,8 +53,8 @@ class Changes:
         self._require_unended()
         return {"time": await self._controls.submit(await checked(), receipt), "repeat": False}
 
-    async def _order(self, request: requests.Order, address: Address) -> Map:
-        """An order needs no receipt: its ship remembers it."""
+    async def _order(self, request: requests.Order, address: Address, receipt: str) -> Map:
+        """It is the ship that remembers an order. The receipt only says when it was given."""
         ship = await self._ship(address)
         order = await self._read("order", {"id": request.id, **request.order})
         if order["id"] != request.id:
@@ -62,11 +62,12 @@ class Changes:
         if earlier := next((record for record in ship.orders if record["id"] == request.id), None):
             if order != {"id": request.id, "type": earlier["type"], **earlier["parameters"]}:
                 raise Refused("id_in_use", f"ship {address.ship!r} has another order with the id {request.id!r}")
-            return {"time": self._stage.standing().time, "repeat": True}
+            time = await self._controls.receipt(receipt)
+            return {"time": self._stage.standing().time if time is None else time, "repeat": True}
         self._require_unended()
         if not request.interrupt and sum(record["outcome"] in _OPEN for record in ship.orders) >= MOST_ORDERS:
             raise Refused("limit", f"ship {address.ship!r} has {MOST_ORDERS:,} orders to fly, which is the limit")
-        time = await self._controls.submit([inputs.GiveOrder(address.ship, order, request.interrupt)], None)
+        time = await self._controls.submit([inputs.GiveOrder(address.ship, order, request.interrupt)], receipt)
         return {"time": time, "repeat": False}
 
     async def _cancel(self, request: requests.Cancel, address: Address) -> list[inputs.Input]:
