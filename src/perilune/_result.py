@@ -102,7 +102,7 @@ class Result:
         failed = {name for name, orders in self._orders.items() if any(o["outcome"] != "completed" for o in orders)}
         if not failed and not crashed.any():
             return []
-        return [name for name, entry in self._entries.items() if name in failed or crashed[entry.row]]
+        return [name for name, entry in self._of_kind("ship").items() if name in failed or crashed[entry.row]]
 
     @cached_property
     def digest(self) -> str:
