@@ -12,8 +12,6 @@ from perilune_automation.ship import Ship
 from perilune_shared.orbits.elements import orbital_period
 
 _DEFAULT_SHARE, _FASTEST_SHARE = 0.5, 0.9
-_PATIENCE = 2.0 * 0.995
-"""`efficient` plans for this many times the fastest flight's time, which leaves a little for the approach."""
 _SPARE_SHARE, _SPARE_DELTA_V = 0.003, 3.0
 """Of a budget, this share and this many m/s are kept for trims and the approach."""
 
@@ -35,7 +33,9 @@ def plan(order: Journey, trip: Trip, delay: float) -> tuple[Course, float]:
     if (course := quickest(trip, limits)) is None:
         course = _last_resort(order, trip, limits, fuel)
     if order.budget == "efficient":
-        patient = limits._replace(arrival=ship.time + _PATIENCE * (course.arrival - ship.time))
+        fastest = course.arrival - ship.time
+        for_the_approach = min(_SPARE_SHARE * fastest + 4.0 * turning_time(ship) + 30.0, 0.2 * fastest)
+        patient = limits._replace(arrival=ship.time + 2.0 * fastest - for_the_approach)
         course = cheapest(trip, patient, course) or course
     return course, ship.fuel - max(limits.fuel, course.fuel(ship))
 

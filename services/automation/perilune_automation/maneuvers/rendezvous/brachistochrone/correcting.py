@@ -1,12 +1,9 @@
 """Keeps a course true in flight, by the least change that brings it back onto its goal."""
 
-import numpy as np
-
 from perilune_automation.maneuvers.rendezvous.brachistochrone.course import ALIGNED, Course, turning_time
 from perilune_automation.maneuvers.rendezvous.brachistochrone.shooting import (
     BOOST,
     COAST,
-    KNOTS,
     THROTTLE,
     TRIM,
     WAIT,
@@ -35,7 +32,7 @@ def corrected(course: Course, trip: Trip, fuel: float) -> Course | None:
     shooting = Shooting(trip, course, Limits(fuel, ignition), caution=0.5)
     _free_what_can_still_change(shooting, course)
     shooting.heed_real_dynamics()
-    unknowns, fault = mend(shooting, np.zeros(len(shooting.free)), _TRUE, damping=3e-3)
+    unknowns, fault = mend(shooting, shooting.start, _TRUE, damping=3e-3)
     speed = fault * shooting.speed
     if fault > _TOLERABLE and (0.5 * speed * shooting.time > _FOR_THE_APPROACH[0] or speed > _FOR_THE_APPROACH[1]):
         return None
@@ -48,7 +45,6 @@ def _free_what_can_still_change(shooting: Shooting, course: Course) -> None:
     ship, scales = shooting.trip.ship, shooting.scales
     coast = course.brake.ignition - ship.time
     scales[THROTTLE] = 0.5
-    scales[KNOTS] /= 1.0 + (2.0 * ship.vehicle.settling_time / shooting.time) ** 2  # at last, it is too late to turn
     if course.boost.ignition <= ship.time:
         scales[WAIT] = 0.0
     if course.boost.cutoff <= ship.time:

@@ -66,6 +66,10 @@ class Course(NamedTuple):
     def after(self, time: float) -> "Course":
         return Course(self.boost.after(time), self.brake.after(time), self.end)
 
+    def arriving(self, time: float) -> "Course":
+        """With its coast lengthened to suit."""
+        return self._replace(brake=self.brake._replace(times=tuple(t + time - self.arrival for t in self.brake.times)))
+
     def fuel(self, ship: Ship) -> float:
         firing = self.boost.duration * self.boost.throttle + self.brake.duration * self.brake.throttle
         return firing * ship.vehicle.thrust / ship.vehicle.exhaust_speed

@@ -1,17 +1,21 @@
 """Finds the course that a budget asks for, or says why there is none."""
 
 import math
+from itertools import islice
 
 import numpy as np
 
 from perilune_automation.maneuvers.rendezvous.brachistochrone.course import Course, delta_v_of
 from perilune_automation.maneuvers.rendezvous.brachistochrone.guesses import Guess, course_of, families
-from perilune_automation.maneuvers.rendezvous.brachistochrone.shooting import FUEL, TIME, Limits, Shooting
+from perilune_automation.maneuvers.rendezvous.brachistochrone.shooting import FUEL, LAPS, TIME, Limits, Shooting
 from perilune_automation.maneuvers.rendezvous.brachistochrone.solvers import fault, mend, refine
 from perilune_automation.maneuvers.rendezvous.brachistochrone.trip import Trip
+from perilune_shared.orbits.elements import orbital_period
+from perilune_shared.orbits.vectors import norm
 
-_SOUND = 2e-5
-"""A course with less fault than this is a solution."""
+_ROUGH, _SOUND = 1e-2, 2e-5
+"""The faults of a course that is worth refining, and of a solution."""
+_MANY_LAPS = 10.0
 _MOST_TRIES = 30
 _ENOUGH = 2
 """The search ends when it has this many solutions to choose from."""
@@ -34,31 +38,55 @@ def cheapest(trip: Trip, limits: Limits, known: Course | None = None) -> Course 
 
 
 def _best(trip: Trip, limits: Limits, guesses: list[Guess], known: Course | None, cost: int) -> Course | None:
-    found = [course] if known and (course := _refined(Shooting(trip, known, limits), cost)) else []
-    for shooting in _most_promising(trip, limits, guesses, cost)[:_MOST_TRIES]:
-        unknowns, left = mend(shooting, np.zeros(len(shooting.free)), 1e-2, damping=1e-2)
-        if left < 3e-2 and (course := _refined(Shooting(trip, shooting.course(unknowns), limits), cost)):
-            found.append(course)
-            if len(found) >= _ENOUGH + bool(known):
-                break
+    starts = [known, *_most_promising(trip, limits, guesses, cost)[:_MOST_TRIES]]
+    solutions = filter(None, (_solved(trip, limits, start, cost) for start in starts if start))
+    found = islice(solutions, _ENOUGH + bool(known))
     return min(found, key=lambda course: course.arrival if cost == TIME else course.fuel(trip.ship), default=None)
 
 
-def _most_promising(trip: Trip, limits: Limits, guesses: list[Guess], cost: int) -> list[Shooting]:
+def _most_promising(trip: Trip, limits: Limits, guesses: list[Guess], cost: int) -> list[Course]:
     """By what they cost, and by how wrong they are."""
 
-    def price(shooting: Shooting) -> float:
-        flaw = fault(shooting.measure(np.zeros(len(shooting.free))))
-        return math.log(shooting.time if cost == TIME else shooting.fuel) + flaw
+    def price(course: Course) -> float:
+        shooting = Shooting(trip, course, limits)
+        return math.log(shooting.time if cost == TIME else shooting.fuel) + fault(shooting.measure(shooting.start))
 
     guesses = sorted(guesses, key=lambda guess: guess.arrival if cost == TIME else guess.delta_v)[: 2 * _MOST_TRIES]
-    return sorted((Shooting(trip, course_of(guess, trip), limits) for guess in guesses), key=price)
+    return sorted((course_of(guess, trip) for guess in guesses), key=price)
 
 
-def _refined(shooting: Shooting, cost: int) -> Course | None:
-    start = np.zeros(len(shooting.free))
-    for unknowns in (refine(shooting, start, cost), start):
+def _solved(trip: Trip, limits: Limits, start: Course, cost: int) -> Course | None:
+    """Over a trip that lasts many of the goal's laps, the time is found first, and then the moment in the lap."""
+    course: Course | None = start
+    lap = (
+        orbital_period(trip.body.mu, *start.end) if trip.goal and trip.distance > 4.0 * norm(start.end[0]) else math.inf
+    )
+    for _ in range(2):
+        if course and course.brake.ignition - course.boost.cutoff > _MANY_LAPS * lap:
+            before, course = course, _optimised(trip, limits, course, cost, skips_laps=True)
+            course = course and _in_phase(course, trip, lap, limits)
+            if course and abs(course.arrival - before.arrival) < 30.0 * lap:  # else its plane may have precessed
+                break
+    return course and _optimised(trip, limits, course, cost)
+
+
+def _optimised(trip: Trip, limits: Limits, course: Course, cost: int, skips_laps: bool = False) -> Course | None:
+    """Roughly mended, refined, and mended exactly. If refining goes astray, the rough course is mended instead."""
+    shooting = Shooting(trip, course, limits)
+    shooting.scales[LAPS] = 0.5 * shooting.time * skips_laps
+    rough, left = mend(shooting, shooting.start, _ROUGH, damping=1e-2)
+    if left > 3.0 * _ROUGH:
+        return None
+    for unknowns in (refine(shooting, rough, cost), rough):
         unknowns, left = mend(shooting, unknowns, _SOUND, damping=1e-4)
         if left <= _SOUND:
             return shooting.course(unknowns)
     return None
+
+
+def _in_phase(course: Course, trip: Trip, lap: float, limits: Limits) -> Course:
+    """Arriving when the goal is next where the course ends, or last before the time is up."""
+    goal, first = trip.goal, min(course.arrival, limits.arrival - lap)
+    assert goal is not None
+    times = np.linspace(first, first + lap, 24).tolist()
+    return course.arriving(min(times, key=lambda time: math.dist(goal.state(trip.body, time)[0], course.end[0])))

@@ -18,6 +18,8 @@ from perilune_shared.orbits.vectors import ZERO, norm
 _BURN, _COAST, _NEWS = 0.35, 0.6, 0.03
 """A review is due when this share of what was left of a burn or a coast has gone by; or of the trip, upon news."""
 _SOONEST = 2.0
+_TOO_LATE = 4.0
+"""Within this many settling times of arrival, the ship would lag too far behind a correction."""
 _SMALLEST_TRIM = 2e-3
 _MOST_PLANS = 8
 
@@ -42,7 +44,7 @@ def next_review(course: Course, ship: Ship) -> float:
 
 
 def reviewed(order: Journey, dash: Dash, ship: Ship) -> Dash:
-    if ship.time < dash.course.arrival:
+    if dash.course.arrival - ship.time > _TOO_LATE * ship.vehicle.settling_time + _SOONEST:
         dash = _steered(order, dash, dash.as_measured(ship))
     trim = plan_pulse(dash.course.trim, ship) if norm(dash.course.trim) > _SMALLEST_TRIM else None
     course = dash.course._replace(trim=ZERO)

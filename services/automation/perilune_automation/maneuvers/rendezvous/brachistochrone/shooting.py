@@ -20,9 +20,10 @@ from perilune_shared.orbits.vectors import Vector, norm, unit, vector
 
 Array = NDArray[np.float64]
 
-WAIT, BOOST, COAST, BRAKE, THROTTLE = range(5)
-"""The first unknowns: four durations, and the braking burn's throttle."""
-DURATIONS, TRIM, ORBIT, KNOTS = slice(0, 4), slice(5, 8), slice(8, 14), slice(14, None)
+WAIT, BOOST, COAST, BRAKE, THROTTLE, LAPS = range(6)
+"""The first unknowns: four durations; the braking burn's throttle; and more coasting, during which the goal is taken to
+stand still in its orbit. With that, an arrival can move by many of the goal's laps without feeling each of them."""
+DURATIONS, TRIM, ORBIT, KNOTS = slice(0, 4), slice(6, 9), slice(9, 15), slice(15, None)
 """`ORBIT` is where a course with no goal joins its circular orbit: a direction from the centre, and one of motion."""
 MISS, TIME, FUEL, ROOM = slice(0, 6), 6, 7, slice(8, None)
 """What is measured: the gap between the halves, the time and the fuel, and margins that must not be negative."""
@@ -48,7 +49,7 @@ class Shooting:
         """These three are the units of what is measured."""
         spans = boost.ignition - ship.time, boost.duration, brake.ignition - boost.cutoff, brake.duration
         vectors = np.ravel([(0.0, 0.0, 0.0), *map(unit, end), *boost.directions, *brake.directions])
-        self._origin = np.concatenate([spans, [brake.throttle], vectors])
+        self._origin = np.concatenate([spans, [brake.throttle, 0.0], vectors])
         self._shares = [_shares(burn) for burn in (boost, brake)]
         self._is_braking = brake.ignition <= ship.time
         self._skies = trip.sky(ship.body, caution), trip.sky(trip.body, caution)
@@ -57,11 +58,17 @@ class Shooting:
         self.low, self.high = np.full((2, len(self._origin)), [[-math.inf], [math.inf]])
         self.low[DURATIONS] = limits.ignition[0] - ship.time, 0.0, turning_time(ship), 0.0
         self.high[DURATIONS] = limits.ignition[1] - ship.time, *(3.0 * self.time + turning_time(ship),) * 3
+        self.low[LAPS], self.high[LAPS] = -0.9 * spans[COAST], self.time
         self.low[THROTTLE], self.high[THROTTLE] = max(ship.vehicle.min_throttle, 0.1), 1.0
 
     @property
     def free(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.scales)
+
+    @property
+    def start(self) -> Array:
+        """The unknowns of the given course."""
+        return np.zeros(len(self.free))
 
     @property
     def bounds(self) -> tuple[Array, Array]:
@@ -129,7 +136,10 @@ class Shooting:
         directions, count = values[:, KNOTS].reshape(len(values), -1, 3), len(self._shares[0])
         return [
             (starts[:, WAIT, None] + values[:, BOOST, None] * self._shares[0], directions[:, :count]),
-            (starts[:, COAST, None] + values[:, BRAKE, None] * self._shares[1], directions[:, count:]),
+            (
+                starts[:, COAST, None] + values[:, LAPS, None] + values[:, BRAKE, None] * self._shares[1],
+                directions[:, count:],
+            ),
         ]
 
     def _knots(self, values: Array) -> tuple[Table, Table]:
@@ -152,17 +162,24 @@ class Shooting:
     def _ends(self, values: Array, times: Array) -> Array:
         body, goal, radius = self.trip.body, self.trip.goal, self.trip.radius
         if goal:
-            return _sampled(lambda time: goal.state(body, max(time, self.trip.ship.time)), times)
+            return _sampled(lambda time: goal.state(body, max(time, self.trip.ship.time)), times - values[:, LAPS])
         up, ahead = np.split(values[:, ORBIT], 2, axis=1)
         up = _units(up)
         ahead = _units(ahead - up * np.sum(up * ahead, axis=1, keepdims=True))
         return np.hstack([radius * up, math.sqrt(body.mu / radius) * ahead])
 
     def _fly(self, half: int, states: Array, mass: Array | float, knots: Table) -> Array:
-        members = np.empty(len(states), MEMBER)
-        members["position"], members["velocity"], members["mass"] = states[:, :3], states[:, 3:], mass
-        sketch(*self.trip.system.model, self._skies[half], self.trip.ship.vehicle.exhaust_speed, knots, members)
-        return np.hstack([members["position"], members["velocity"]])
+        """Fills in the knots' clearances. Most unknowns touch one half only, and for the other need not be flown."""
+        members = np.empty((len(states), 7))
+        members[:, :6], members[:, 6] = states, mass
+        inputs = np.hstack([members, knots.view(np.float64)])
+        is_own = (inputs != inputs[0]).any(axis=1)
+        is_own[0] = True
+        own_knots, members, exhaust_speed = knots[is_own], members[is_own], self.trip.ship.vehicle.exhaust_speed
+        sketch(*self.trip.system.model, self._skies[half], exhaust_speed, own_knots, members.view(MEMBER)[:, 0])
+        rows = (np.cumsum(is_own) - 1) * is_own
+        knots["clearance"] = own_knots["clearance"][rows]
+        return np.asarray(members[rows, :6])
 
     def _natural_scales(self) -> Array:
         """As they are for planning. Turning a knot by δ wastes δ²/2 of its part of the Δv, so that sets its scale."""
@@ -205,7 +222,7 @@ def _turning_room(times: Array, directions: Array, settling_time: float) -> Arra
 def _sampled(state_at: Callable[[float], tuple[Vector, Vector]], times: Array) -> Array:
     """States at times that differ only by a nudge."""
     lags = times - times[0]
-    first, lag = np.ravel(state_at(times[0].item())), lags.max().item()
+    first, lag = np.ravel(state_at(times[0].item())), np.abs(lags).max().item()
     rate = (np.ravel(state_at(times[0].item() + lag)) - first) / lag if lag else np.zeros(6)
     return np.asarray(first + lags[:, None] * rate)
 

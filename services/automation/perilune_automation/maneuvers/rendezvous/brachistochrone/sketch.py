@@ -27,6 +27,8 @@ MEMBER = np.dtype([("position", "f8", 3), ("velocity", "f8", 3), ("mass", "f8")]
 
 _STEP = 0.2
 """The angle through which a step may turn, as seen from the nearest body."""
+_WOBBLE = 1.0
+"""A body that swings the centre about by more than this many m/s has to be followed, however far off the ship is."""
 _MOST_STEPS = 500
 _LIGHTEST = 1e-3
 
@@ -73,6 +75,9 @@ def _haste(bodies: Table, sky: Table, member: Record, thrust: float) -> float:
         body, drift = bodies[sky[k].index], sub(vector(member.velocity), vector(sky[k].velocity[2]))
         distance = max(norm(sub(vector(member.position), vector(sky[k].position[2]))), body.radius)
         most = max(most, math.sqrt(dot(drift, drift) + body.mu / distance + distance * thrust / member.mass) / distance)
+        apart, speed = norm(vector(sky[k].position[2])), norm(vector(sky[k].velocity[2]))
+        if k > 0 and body.mu > _WOBBLE * apart * speed:
+            most = max(most, 0.4 * speed / apart)
     return most
 
 
