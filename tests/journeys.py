@@ -26,6 +26,7 @@ class Watched(Bench):
     def least_headroom(self):
         """How far above ground or thick air the first ship of a one-shard world stayed, by cubics through its steps."""
         steps = np.concatenate(self._steps)
+        steps = steps[steps["status"] == 0]
         steps = steps[steps["slot"] == np.bincount(steps["slot"], steps["throttle"]).argmax()]
         starts = steps["time"][:, 0]
         ends = np.minimum(steps["time"][:, 1], [*starts[1:], self.timeline.time])  # a later step replaces an earlier
@@ -81,7 +82,12 @@ def random_chase(seed):
         periapsis = low * (high / low) ** draw.random() ** 2
         angles = {key: draw.uniform(0, 360) for key in ("longitude_of_ascending_node", "true_anomaly")}
         size = {"periapsis_altitude": periapsis, "apoapsis_altitude": periapsis * draw.choice((1, 1, 1.5, 3))}
-        return {"body": body, **size, "inclination": draw.choice((0, draw.uniform(0, 60), draw.uniform(0, 180))), **angles}
+        return {
+            "body": body,
+            **size,
+            "inclination": draw.choice((0, draw.uniform(0, 60), draw.uniform(0, 180))),
+            **angles,
+        }
 
     routes = [("Earth", "Earth"), ("Luna", "Luna"), ("Earth", "Luna"), ("Luna", "Earth"), draw.sample(_MOONS, 2)]
     start, target = map(orbit, draw.choice([*routes, *routes, ("Earth", "Mars")]))

@@ -12,7 +12,7 @@ from perilune_automation.ship import Ship
 from perilune_shared.orbits.elements import orbital_period
 
 _DEFAULT_SHARE, _FASTEST_SHARE = 0.5, 0.9
-_SPARE_SHARE, _SPARE_DELTA_V = 0.003, 3.0
+_SPARE_SHARE, _SPARE_DELTA_V = 0.0015, 3.0
 """Of a budget, this share and this many m/s are kept for trims and the approach."""
 
 

@@ -8,56 +8,34 @@ from typing import NamedTuple
 import numpy as np
 
 from perilune_automation.maneuvers.rendezvous.brachistochrone.course import Burn, Course, delta_v_of, turning_time
+from perilune_automation.maneuvers.rendezvous.brachistochrone.pushes import (
+    End,
+    Push,
+    as_impulse,
+    best_impulse,
+    climb,
+    direct,
+    knots,
+    with_gravity_loss,
+)
 from perilune_automation.maneuvers.rendezvous.brachistochrone.shooting import Limits
 from perilune_automation.maneuvers.rendezvous.brachistochrone.trip import Trip
-from perilune_shared.orbits.elements import orbit_normal
+from perilune_automation.ship import Ship
+from perilune_shared.orbits.elements import orbit_normal, orbital_period
 from perilune_shared.orbits.lambert import lambert
-from perilune_shared.orbits.vectors import (
-    ZERO,
-    Vector,
-    add,
-    along,
-    angle_about,
-    cross,
-    dot,
-    norm,
-    perpendicular,
-    reject,
-    rotate,
-    scale,
-    sub,
-    unit,
-)  # fmt: skip
-from perilune_shared.world.bodies import Body
+from perilune_shared.orbits.vectors import add, cross, norm, perpendicular, reject, rotate, scale, sub, unit
 
-BRAKING_THROTTLE = 0.98
+_BRAKING_THROTTLE = 0.98
 """The rest is kept in hand, for corrections."""
-_KNOTS = 6
 _WAITS = 8
 _GROWTH = 1.12
 """Each flight time that is tried is this much longer than the last."""
-_ASKEW = (0.0036, -0.0048, 0.008)
-"""Keeps a guess off the exact centre of a body on the line, where no way round is better than another."""
-
-
-class End(NamedTuple):
-    """An end of the trip. The arrival is described with time reversed, so that both are departures."""
-
-    body: Body
-    position: Vector
-    velocity: Vector
-    centre: tuple[Vector, Vector]
-    """Its body's state about the one that both ends go round."""
-
-
-class Push(NamedTuple):
-    """The burn at one end: its Δv, and the direction that it ends in."""
-
-    end: End
-    size: float
-    aim: Vector
-    swing: float = 0.0
-    """The angle through which it turns to that direction, about the orbit's normal, as it climbs out of the well."""
+_BRIEF = 0.4
+"""A burn during which the orbit turns through fewer radians than this is guessed as an impulse."""
+_SPIRAL = 12.0
+"""A weak one that takes more is a spiral, which a few knots cannot describe."""
+_MOST_EXHAUST_SPEEDS = 6.0
+"""A Δv of more would take a ship that is all fuel."""
 
 
 class Guess(NamedTuple):
@@ -83,23 +61,40 @@ def families(trip: Trip, limits: Limits) -> Iterator[list[Guess]]:
         )
         found: dict[str, list[Guess]] = {}
         for arrival in (time for time in arrivals if time > ignition + turning):
-            for kind, boost, brake in _pushes(trip, start, _finish(trip, start, arrival, angle), arrival - ignition):
-                if ship.burn_time(boost.size + brake.size) + turning < arrival - ignition:
-                    found.setdefault(kind, []).append(Guess(ignition, arrival, boost, brake))
+            if norm((finish := _finish(trip, start, arrival, angle)).position) <= trip.body.clear_radius:
+                break
+            for kind, boost, brake in _pushes(trip, start, finish, arrival - ignition):
+                boost = as_impulse(boost) if ship.burn_time(boost.size) < _BRIEF * start.radian else boost
+                guess = Guess(ignition, arrival, *_lengthened(trip, boost, brake, arrival - ignition))
+                if _suits_engine(guess, trip.ship):
+                    found.setdefault(kind, []).append(guess)
         yield from found.values()
 
 
 def course_of(guess: Guess, trip: Trip) -> Course:
-    ship, end = trip.ship, guess.brake.end
-    throttle = max(BRAKING_THROTTLE, ship.vehicle.min_throttle)
-    boosting = ship.burn_time(guess.boost.size)
-    braking = (ship.burn_time(guess.delta_v) - boosting) / throttle
-    spans, directions = _knots(guess.boost, boosting)
-    boost = Burn(tuple(guess.ignition + span for span in spans), directions)
-    spans, directions = _knots(guess.brake, braking)
-    arrival = max(guess.arrival, boost.cutoff + turning_time(ship) + braking)
+    ship, (ignition, arrival, first, last) = trip.ship, guess
+    if ship.burn_time(last.size) < _BRIEF * last.end.radian and last.excess:
+        has_laps = orbital_period(trip.body.mu, last.end.position, last.end.velocity) < 0.3 * (arrival - ignition)
+        last, sooner = best_impulse(last) if has_laps else (as_impulse(last), 0.0)
+        arrival -= sooner
+    throttle = max(_BRAKING_THROTTLE, ship.vehicle.min_throttle)
+    boosting = ship.burn_time(first.size)
+    braking = (ship.burn_time(first.size + last.size) - boosting) / throttle
+    spans, directions = knots(first, boosting)
+    boost = Burn(tuple(ignition + span for span in spans), directions)
+    spans, directions = knots(last, braking)
+    arrival = max(arrival, boost.cutoff + turning_time(ship) + braking)
     brake = Burn(tuple(arrival - span for span in reversed(spans)), directions[::-1], throttle)
-    return Course(boost, brake, (end.position, scale(-1.0, end.velocity)))
+    return Course(boost, brake, (last.end.position, scale(-1.0, last.end.velocity)))
+
+
+def _suits_engine(guess: Guess, ship: Ship) -> bool:
+    if guess.delta_v > _MOST_EXHAUST_SPEEDS * ship.vehicle.exhaust_speed:
+        return False
+    return ship.burn_time(guess.delta_v) + turning_time(ship) < guess.arrival - guess.ignition and not any(
+        ship.max_acceleration < 0.02 * push.end.gravity and ship.burn_time(push.size) > _SPIRAL * push.end.radian
+        for push in (guess.boost, guess.brake)
+    )
 
 
 def _ignitions(trip: Trip, limits: Limits) -> list[float]:
@@ -119,7 +114,7 @@ def _arrivals(trip: Trip, limits: Limits) -> list[float]:
     orbit = math.tau * math.sqrt(reach**3 / trip.common.mu)
     stop = ship.burn_time(2.0 * norm(ship.velocity))
     shortest = 0.5 * min(dash, orbit)
-    longest = max(4.0 * dash, 4.0 * stop, min(10.0 * cruise, 3.0 * orbit))
+    longest = max(4.0 * dash, 4.0 * stop, min(20.0 * cruise, 3.0 * orbit))
     longest = min(longest, limits.arrival - limits.ignition[0], trip.system.end - limits.ignition[0])
     count = min(2 + int(math.log(max(longest / shortest, 1.0)) / math.log(_GROWTH)), 60)
     return [limits.ignition[0] + span for span in np.geomspace(min(shortest, longest), longest, count).tolist()]
@@ -150,50 +145,23 @@ def _pushes(trip: Trip, start: End, finish: End, span: float) -> Iterator[tuple[
     arcs += [
         (1.0, laps, larger) for laps in range(max(1, int(orbits) - 1), int(orbits + 1.2)) for larger in (False, True)
     ]
+    kinds = [direct if end.body is common else climb for end in ends]
     for sense, laps, larger in arcs:
         if arc := lambert(common.mu, places[0], places[1], span, scale(sense, normal), laps, larger):
-            changes = sub(arc[0], pace[0]), sub(scale(-1.0, arc[1]), pace[1])
-            boost, brake = (_push(end, change, common) for end, change in zip(ends, changes, strict=True))
-            yield f"conic {sense} {laps} {larger}", *_lengthened(trip, boost, brake, span)
+            boost, brake = kinds[0](start, sub(arc[0], pace[0])), kinds[1](finish, sub(scale(-1.0, arc[1]), pace[1]))
+            yield f"conic {sense} {laps} {larger}", boost, brake
     for low, high in ((0, 1), (1, 0)):
-        if ends[low].body is common and norm(places[high]) > 2.0 * norm(places[low]):
-            speed, radius = norm(places[high]) / span, norm(places[high])
-            course = scale(speed, unit(places[high]))
+        if ends[low].body is common and (radius := norm(places[high])) > 2.0 * norm(places[low]):
+            speed, outward = radius / span, unit(places[high])
             excess = math.sqrt(max(speed * speed - 2.0 * common.mu / radius, 0.01 * speed * speed))
-            climb, other = (
-                _climb(ends[low], scale(excess, unit(course))),
-                _push(ends[high], sub(scale(-1.0, course), pace[high]), common),
-            )
-            yield "line", *_lengthened(trip, *((climb, other) if low == 0 else (other, climb)), span)
-
-
-def _push(end: End, change: Vector, common: Body) -> Push:
-    return Push(end, norm(change), unit(change)) if end.body is common else _climb(end, change)
-
-
-def _climb(end: End, excess: Vector) -> Push:
-    """Out of a well, to leave it with this velocity: prograde at first, then round to where it is going."""
-    mu, radius, speed = end.body.mu, norm(end.position), norm(end.velocity)
-    if speed * speed * radius > 4.0 * mu:  # it is not held, so it only has to change its velocity
-        return Push(end, norm(sub(excess, end.velocity)), unit(sub(excess, end.velocity)))
-    size = abs(math.sqrt(dot(excess, excess) + 2.0 * mu / radius) - speed)
-    swing = angle_about(orbit_normal(end.position, end.velocity), end.velocity, excess)
-    return Push(end, size, unit(excess), swing + math.tau if swing < -2.0 else swing)
+            inner = climb(ends[low], scale(excess, outward))
+            outer = kinds[high](ends[high], sub(scale(-speed, outward), pace[high]))
+            yield ("line", inner, outer) if low == 0 else ("line", outer, inner)
 
 
 def _lengthened(trip: Trip, boost: Push, brake: Push, span: float) -> tuple[Push, Push]:
     """A burn that takes time covers only half the ground of an impulse meanwhile, so it has to be longer."""
-    share = min(trip.ship.burn_time(boost.size + brake.size) / span, 0.5)
-    factor = 2.0 / (1.0 + math.sqrt(1.0 - 2.0 * share)) * (1.0 if share < 0.5 else 9.0)
+    boost, brake = (with_gravity_loss(push, trip.ship.max_acceleration) for push in (boost, brake))
+    share = trip.ship.burn_time(boost.size + brake.size) / span
+    factor = 2.0 / (1.0 + math.sqrt(1.0 - 2.0 * share)) if share < 0.5 else math.inf
     return boost._replace(size=boost.size * factor), brake._replace(size=brake.size * factor)
-
-
-def _knots(push: Push, duration: float) -> tuple[list[float], tuple[Vector, ...]]:
-    """Their times from the trip's end, closer together where gravity bends the path quickly, and their directions."""
-    end, duration = push.end, max(duration, 1e-3)
-    radius, acceleration = norm(end.position), max(push.size, 1e-6) / duration
-    escape = math.sqrt(radius / (end.body.mu / radius**2 + 0.25 * acceleration))
-    spans = [escape * math.expm1(math.log1p(duration / escape) * k / (_KNOTS - 1)) for k in range(_KNOTS)]
-    normal, aim = orbit_normal(end.position, end.velocity), push.aim if push.aim != ZERO else unit(end.position)
-    left = [math.exp(-((span / (2.0 * escape)) ** 1.5)) for span in spans]
-    return spans, tuple(along(rotate(aim, normal, -push.swing * share), 1.0, _ASKEW) for share in left)

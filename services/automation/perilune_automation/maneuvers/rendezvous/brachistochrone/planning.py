@@ -13,7 +13,7 @@ from perilune_automation.maneuvers.rendezvous.brachistochrone.trip import Trip
 from perilune_shared.orbits.elements import orbital_period
 from perilune_shared.orbits.vectors import norm
 
-_ROUGH, _SOUND = 1e-2, 2e-5
+_ROUGH, _SOUND = 1e-3, 2e-5
 """The faults of a course that is worth refining, and of a solution."""
 _MANY_LAPS = 10.0
 _MOST_TRIES = 30
@@ -74,7 +74,7 @@ def _optimised(trip: Trip, limits: Limits, course: Course, cost: int, skips_laps
     """Roughly mended, refined, and mended exactly. If refining goes astray, the rough course is mended instead."""
     shooting = Shooting(trip, course, limits)
     shooting.scales[LAPS] = 0.5 * shooting.time * skips_laps
-    rough, left = mend(shooting, shooting.start, _ROUGH, damping=1e-2)
+    rough, left = mend(shooting, shooting.start, _ROUGH, damping=3e-3)
     if left > 3.0 * _ROUGH:
         return None
     for unknowns in (refine(shooting, rough, cost), rough):

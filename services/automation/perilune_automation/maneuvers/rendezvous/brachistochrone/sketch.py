@@ -29,7 +29,7 @@ _STEP = 0.2
 """The angle through which a step may turn, as seen from the nearest body."""
 _WOBBLE = 1.0
 """A body that swings the centre about by more than this many m/s has to be followed, however far off the ship is."""
-_MOST_STEPS = 500
+_MOST_STEPS = 300
 _LIGHTEST = 1e-3
 
 

@@ -24,14 +24,18 @@ def mend(shooting: Shooting, unknowns: Array, tolerance: float, damping: float) 
     while faults[-1] > tolerance and len(faults) <= _MOST_MENDS and not _has_stalled(faults):
         slopes = shooting.slopes(unknowns)
         for _ in range(6):
-            step = _least_step(measures, slopes, low - unknowns, high - unknowns, damping)
-            step *= min(1.0, _TRUST / max(np.abs(step).max(), 1e-300))
-            if fault(tried := shooting.measure(unknowns + step)) < faults[-1]:
+            moved, tried = unknowns, measures
+            for _ in range(2):  # a second step on the same slopes bends the first along a curved valley
+                step = _least_step(tried, slopes, low - moved, high - moved, damping)
+                moved = moved + step * min(1.0, _TRUST / max(np.abs(step).max(), 1e-300))
+                if fault(tried := shooting.measure(moved)) < 0.7 * faults[-1]:
+                    break
+            if fault(tried) < faults[-1]:
                 break
             damping = max(5.0 * damping, 0.03)
         else:
             break
-        unknowns, measures, damping = unknowns + step, tried, max(0.3 * damping, least_damping)
+        unknowns, measures, damping = moved, tried, max(0.3 * damping, least_damping)
         faults.append(fault(measures))
     return unknowns, faults[-1]
 
