@@ -37,8 +37,8 @@ def write_matrix_report(flights: Sequence[Flight], path: Path) -> None:
     done = [flight for flight in flights if flight.outcome == "completed"]
     figures = {"Completed": f"{len(done)} of {len(flights)}"}
     if done:
-        figures["Farthest arrival"] = f"{max(flight.distance for flight in done):,.1f} m"
-        figures["Fastest arrival"] = f"{max(flight.relative_speed for flight in done):,.3f} m/s"
+        figures["Largest miss"] = f"{max(flight.distance for flight in done):,.1f} m"
+        figures["Largest relative speed"] = f"{max(flight.relative_speed for flight in done):,.3f} m/s"
     verdict = f"{counted(len(failed), 'case')} did not complete" if failed else "All cases completed"
     title, subtitle = "Rendezvous matrix", "Each case is flown to its end, from a 400 km Earth orbit"
     failures = [[flight.name, outcome(flight.outcome), flight.reason or ""] for flight in failed]
@@ -46,7 +46,7 @@ def write_matrix_report(flights: Sequence[Flight], path: Path) -> None:
         masthead(title, subtitle, verdict, not failed, figures),
         card("Failures", table(["Case", "Outcome", "Why"], failures), note=str(len(failed))) if failed else "",
         *_charts(done),
-        card("Cases", _listing(flights), note=str(len(flights))),
+        tag("div.matrix", card("Cases", _listing(flights), note=str(len(flights)))),
     )
     write_page(path, title, body)
 
@@ -86,7 +86,7 @@ def _charts(flights: list[Flight]) -> Iterator[Markup]:
             by_class.setdefault(flight.ship_class, []).append(flight)
         facets = [tag("figure", tag("figcaption", name), _chart(own, x, y, colours)) for name, own in by_class.items()]
         if facets:
-            note = "Δv in km/s, against the time to arrive, waiting included"
+            note = "Δv in km/s, against the time to arrive, waiting included. Cases that coincide are drawn one round another"
             yield card(heading, *legends, tag("div.facets", *facets), note=note)
             legends = []
 
@@ -107,16 +107,19 @@ def _chart(flights: list[Flight], x: _Scale, y: _Scale, colours: dict[str, str])
             tag("line", x1=_LEFT, x2=_WIDTH, y1=at, y2=at),
             tag("text", label, x=_LEFT - 8, y=at + 4, text_anchor="end"),
         ]
+    drawn: list[tuple[tuple[float, float], str]] = []
     for flight in flights:
-        colour = colours[_method(flight)]
+        colour, place = colours[_method(flight)], (x(flight.duration), y(flight.delta_v))
+        drawn.append((place, colour))
+        ring = list(dict.fromkeys(other for spot, other in drawn if math.dist(spot, place) < 2.0)).index(colour)
         parts.append(
             tag(
                 "path.case",
                 tag("title", f"{flight.name}\n{clock(flight.duration)}, {flight.delta_v:,.0f} m/s"),
                 d=_SHAPES[flight.target_type],
-                transform=f"translate({x(flight.duration)} {y(flight.delta_v)})",
-                fill=colour,
-                fill_opacity=0.3,
+                transform=f"translate{place} scale({0.8 + 0.6 * ring:.1f})",
+                fill="none" if ring else colour,
+                fill_opacity=0.6,
                 stroke=colour,
             )
         )

@@ -24,7 +24,7 @@ _BODY_SAMPLES = 720
 def drawing(sky: Sky, tracks: Sequence[Track], targets: dict[str, Track]) -> dict[str, Any]:
     """There is a view about each body that a track was about. It shows what happened at that body's moons too."""
     most = min(_MOST_SAMPLES // max(len(tracks), 1), _MOST_OF_ONE)
-    samples = [_sampled(track, most) for track in tracks]
+    samples = [_sampled(sky, track, most) for track in tracks]
     visited = [sky.bodies[k] for k in sorted({k for states in samples for k in np.unique(states["body"]).tolist()})]
     return {
         "bodies": [body.name for body in sky.bodies],
@@ -36,10 +36,10 @@ def drawing(sky: Sky, tracks: Sequence[Track], targets: dict[str, Track]) -> dic
     }
 
 
-def _sampled(track: Track, most: int) -> Table:
+def _sampled(sky: Sky, track: Track, most: int) -> Table:
     """Both sides of each jump are there, at one time."""
     arcs = list(track.arcs())
-    plans = [_progress(arc) for arc in arcs]
+    plans = [_progress(arc, sky.bodies[arc.segments["body"][0]]) for arc in arcs]
     thinning = min(1.0, most / sum(progress[-1] + 1.0 for _, progress in plans))
     pieces = []
     for arc, (knots, progress) in zip(arcs, plans, strict=True):
@@ -49,12 +49,12 @@ def _sampled(track: Track, most: int) -> Table:
     return states if len(states) <= 2 * most else states[np.linspace(0, len(states) - 1, most).astype(int)]
 
 
-def _progress(arc: Arc) -> tuple[Floats, Floats]:
-    """Some times, and how many samples the arc deserves up to each: for its length, its steps and its turning."""
+def _progress(arc: Arc, body: Body) -> tuple[Floats, Floats]:
+    """Some times, and how many samples the arc deserves up to each: for its length, its steps, and its or the ground's turning."""
     segments = arc.segments
     knots = np.minimum(np.append(segments["time"][:, 0], arc.end), arc.end)
     radius, speed = (np.linalg.norm(segments[column][:, 0], axis=1) for column in ("position", "velocity"))
-    rate = speed / radius / _TURN + _FEWEST_IN_AN_ARC / max(arc.end - arc.start, 1.0)
+    rate = np.maximum(speed / radius, abs(body.spin)) / _TURN + _FEWEST_IN_AN_ARC / max(arc.end - arc.start, 1.0)
     return knots, np.append(0.0, np.cumsum(np.diff(knots) * rate + 1.0))
 
 

@@ -117,16 +117,17 @@ element("globe").addEventListener("wheel", (event) => {
   drawGlobe();
 }, { passive: false });
 
-const across = (event) => event.clientX - element("charts").getBoundingClientRect().left;
+const edges = (...events) =>
+  events.map((event) => event.clientX - element("charts").getBoundingClientRect().left).sort((a, b) => a - b);
 onDrag(
   element("charts"),
   (event, first) => {
-    const [left, right] = [across(first), across(event)].sort((a, b) => a - b);
+    const [left, right] = edges(first, event);
     Object.assign(element("brush").style, { left: `${left}px`, width: `${right - left}px` });
     element("brush").hidden = false;
   },
   (event, first) => {
-    const [from, to] = [first, event].map((one) => timeOfX(across(one), element("charts").clientWidth)).sort((a, b) => a - b);
+    const [from, to] = edges(first, event).map((x) => timeOfX(x, element("charts").clientWidth));
     element("brush").hidden = true;
     if (Math.abs(event.clientX - first.clientX) > 5 && to - from > 0.01) showWindow(from, to);
     else showTime(to);

@@ -110,7 +110,8 @@ function drawBody(pen, view, x, y, radius, sun) {
     const up = 1 - (2 * Math.floor(k / SHADING_PIXELS) + 1) / SHADING_PIXELS;
     const lit = Math.max(0, dot([across, up, Math.sqrt(Math.max(0, 1 - across ** 2 - up ** 2))], light));
     const brightness = radius > 8 ? 0.2 + 0.5 * lit ** 0.75 : 1;
-    for (let channel = 0; channel < 4; channel++) image.data[4 * k + channel] = channel < 3 ? tint[channel] * brightness : 255;
+    for (let channel = 0; channel < 3; channel++) image.data[4 * k + channel] = tint[channel] * brightness;
+    image.data[4 * k + 3] = 255;
   }
   shading.getContext("2d").putImageData(image, 0, 0);
   const air = (radius * view.air) / view.radius;
@@ -127,13 +128,14 @@ function drawGraticule(pen, view, project) {
   const trace = (path, spot) => {
     for (let step = 0, wasNear = false; step <= 180; step++) {
       const [latitude, longitude] = spot(step).map((degrees) => (degrees * Math.PI) / 180);
-      const [x, y, depth] = project(axesOf({ yaw: longitude + turned, pitch: latitude })[2].map((c) => c * view.radius));
+      const [, , up] = axesOf({ yaw: longitude + turned, pitch: latitude });
+      const [x, y, depth] = project(up.map((c) => c * view.radius));
       if (depth > 0) path[wasNear ? "lineTo" : "moveTo"](x, y);
       wasNear = depth > 0;
     }
   };
-  for (let longitude = 0; longitude < 360; longitude += 30) trace(longitude ? faint : bold, (step) => [step - 90, longitude]);
-  for (let latitude = -60; latitude < 90; latitude += 30) trace(latitude ? faint : bold, (step) => [latitude, 2 * step]);
+  for (let east = 0; east < 360; east += 30) trace(east ? faint : bold, (step) => [step - 90, east]);
+  for (let north = -60; north < 90; north += 30) trace(north ? faint : bold, (step) => [north, 2 * step]);
   stroke(pen, faint, "#fff", 1, 0.08);
   stroke(pen, bold, "#fff", 1, 0.2);
 }
