@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from perilune_automation.maneuvers.rendezvous.arcs.course import SHORTEST_BURN, Course, Engine
 from perilune_automation.maneuvers.rendezvous.arcs.ends import Floats
 from perilune_automation.ship import Ship
-from perilune_shared.dynamics.records import Attitude, Cause, Table, new_ships
+from perilune_shared.dynamics.records import Attitude, Cause, Record, Table, new_ships
 from perilune_shared.orbits.elements import apsides
-from perilune_shared.orbits.vectors import vector
+from perilune_shared.orbits.vectors import dot, vector
 
 POSITION, VELOCITY, START, END, PUSH = slice(0, 3), slice(3, 6), 6, 7, slice(8, 11)
 """A segment's inputs. Its outputs are its last position and velocity, and then its least radius."""
@@ -113,16 +113,15 @@ class Segments:
             slots = slots[ships["cause"][slots] != Cause.TIME]
             if (ships["cause"][slots] != Cause.SOI).any():
                 return False
-            for ship in ships[slots[slots % (1 + _INPUTS) == 0]]:
-                body, now = self._system.bodies[ship["body"]], ship["now"]
-                is_stranger = body.index not in self.bodies and body.parent and body.parent.index in self.bodies
-                if (
-                    is_stranger
-                    and apsides(body.mu, vector(now["position"]), vector(now["velocity"]))[0] < 1.5 * body.clear_radius
-                ):
-                    return False
+            if any(map(self._is_waylaid, ships[slots[slots % (1 + _INPUTS) == 0]])):
+                return False
             ships["cause"][slots] = Cause.NONE
         return True
+
+    def _is_waylaid(self, ship: Record) -> bool:
+        body, r, v = self._system.bodies[ship["body"]], vector(ship["now"]["position"]), vector(ship["now"]["velocity"])
+        is_stranger = body.index not in self.bodies
+        return is_stranger and dot(r, v) < 0.0 and apsides(body.mu, r, v)[0] < 1.5 * body.clear_radius
 
     def _outputs(self, ships: Table, inputs: Floats) -> Floats:
         now, bodies = ships["now"], self._system.bodies

@@ -23,10 +23,13 @@ from perilune_shared.orbits.hohmann import half_period
 from perilune_shared.orbits.vectors import Vector, dot
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.epoch import DAY
+from perilune_shared.world.limits import LONGEST_RUN
 
 SHARE_OF_HOHMANN_TIME = {"fast": 0.75, "express": 0.55}
 SPARE_TIME = 0.98
 """The share of that limit which a plan uses. The rest is for trims."""
+_SHARE_OF_TIME_LEFT = 0.97
+"""Before the ephemeris ends."""
 
 
 class Trip(NamedTuple):
@@ -60,10 +63,11 @@ def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, n
     shortest, longest = _flight_times(order, home, away, hohmann_time)
     earliest = max(now + engine.turning, home.free_from)
     latest = since + order.max_wait if order.max_wait is not None else earliest + _default_wait(home, away)
-    if (last := system.end - shortest) <= earliest:
-        raise Abort("unreachable", f"the ephemeris ends in {(system.end - now) / DAY:,.1f} days, before any arrival")
+    final = now + _SHARE_OF_TIME_LEFT * (min(system.end, LONGEST_RUN) - now)
+    if (last := final - shortest) <= earliest:
+        raise Abort("unreachable", f"the world's time runs out in {(final - now) / DAY:,.1f} days, before any arrival")
     latest = _end_of_path(ship, home.bodies[-1], earliest, min(max(latest, earliest), last))
-    horizon = min(latest + longest + hohmann_time, system.end)
+    horizon = min(latest + longest + hohmann_time, final)
 
     origin, tracks = Origin(ship), np.zeros(len(home.bodies) + len(away.bodies), TRACK)
     floors = tuple(min(home.floor(body), away.floor(body)) for body in system.bodies)
@@ -71,7 +75,7 @@ def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, n
         track["mu"], track["pole"], track["floor"] = body.mu, body.pole, floors[body.index]
         track["ceiling"] = max(0.7 * body.soi, 1.2 * max(home.reach, away.reach) * (body is top))
     rows = iter(tracks)
-    for end, source, until in ((home, origin, min(latest + home.period, system.end)), (away, destination, horizon)):
+    for end, source, until in ((home, origin, min(latest + home.period, final)), (away, destination, horizon)):
         for parent, child in pairwise(end.bodies):
             period = 2.0 * half_period(parent.mu, child.semi_major_axis, child.semi_major_axis)
             _sample(next(rows), partial(system.state, child, parent), ship.time, until, period)
@@ -149,5 +153,5 @@ def _sample(
     if not track["j2_area"]:  # a body: cheap to ask, and pulled about by more than J2
         count = min(max(count, math.ceil(12 * (end - start) / period)), MOST_SAMPLES)
     step = max(end - start, 1.0) / (count - 1)
-    track["start"], track["step"], track["count"] = start, step, count
+    track["period"], track["start"], track["step"], track["count"] = period, start, step, count
     track["states"][:count] = [state(start + sample * step) for sample in range(count)]

@@ -3,7 +3,7 @@
 import math
 
 from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import Plane, Way
-from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import secular_rates, track_state
+from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import drifted_state, secular_rates, track_state
 from perilune_shared.dynamics.records import Record
 from perilune_shared.jit import jitable
 from perilune_shared.orbits.elements import apsides, inverse_semi_major_axis, orbit_normal
@@ -63,23 +63,17 @@ def phase(track: Record, arc: Record, earliest: float, lag: float) -> tuple[Vect
 
     Returns that state, and the Δv that begins them: infinite if there is no time for one.
     """
-    r, v = track_state(track, arc.departure + lag)
-    alpha, pole = inverse_semi_major_axis(track.mu, r, v), vector(track.pole)
-    if alpha <= 0.0:
+    mu, pole = track.mu, vector(track.pole)
+    orbits = min((arc.departure + lag - earliest) // track.period, _MOST_PHASING_ORBITS)
+    arc.phasing_time = arc.departure + lag - orbits * track.period
+    span, (r, v) = arc.departure - arc.phasing_time, track_state(track, arc.phasing_time)
+    alpha = inverse_semi_major_axis(mu, r, v) * (orbits * track.period / span) ** (2.0 / 3.0)
+    if not (orbits >= 1.0 and 0.0 < alpha < 2.0 / norm(r)):
         return r, v, math.inf
-    motion, _, node = secular_rates(track.mu, track.j2_area, pole, r, v)
-    period = math.tau / motion
-    orbits = min((arc.departure + lag - earliest) // period, _MOST_PHASING_ORBITS)
-    if not (orbits >= 1.0 and lag < orbits * period):
-        return r, v, math.inf
-    square = track.mu * (2.0 / norm(r) - alpha * (1.0 - lag / (orbits * period)) ** (-2.0 / 3.0))
-    if square <= 0.0:
-        return r, v, math.inf
-    arc.phasing_time, arc.phasing_gain = arc.departure + lag - orbits * period, math.sqrt(square) / norm(v)
-    twist = 4.0 / 3.0 * node * lag  # the node's rate goes as the mean motion to the power 7/3
-    r, faster = rotate(r, pole, twist), rotate(scale(arc.phasing_gain, v), pole, twist)
-    arc.depth = max(arc.depth, trespass(track, r, faster, math.tau))
-    return r, faster, abs(arc.phasing_gain - 1.0) * norm(v)
+    arc.phasing_gain = math.sqrt(mu * (2.0 / norm(r) - alpha)) / norm(v)
+    arc.depth = max(arc.depth, trespass(track, r, scale(arc.phasing_gain, v), math.tau))
+    end_r, end_v = drifted_state(mu, track.j2_area, pole, r, scale(arc.phasing_gain, v), span)
+    return end_r, end_v, abs(arc.phasing_gain - 1.0) * norm(v)
 
 
 @jitable

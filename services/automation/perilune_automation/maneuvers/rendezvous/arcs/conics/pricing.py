@@ -21,7 +21,7 @@ from perilune_shared.jit import jitable
 from perilune_shared.orbits.elements import orbit_normal
 from perilune_shared.orbits.vectors import Vector, cross, dot, norm, rotate, scale, store, sub, unit
 
-_IMPATIENCE = 0.01
+_IMPATIENCE = 0.02
 """The share of the Δv that it is worth to arrive e times sooner."""
 _PENALTY = 20.0
 """Straying past a limit by some share costs this many times that share of the speed: more than it could save."""
@@ -37,14 +37,22 @@ def _hyperbola(track: Record, arc: Record, position: Vector, excess: Vector) -> 
 
 
 @jitable
-def _burn(problem: Problem, track: Record, arc: Record, end: int, position: Vector, push: Vector) -> float:
-    """What an impulse costs as a burn, which cuts the corner between two conics and loses a little to gravity."""
-    size, radius, exhaust = norm(push), norm(position), problem.exhaust_speed
+def _spend(problem: Problem, mu: float, arc: Record, radius: float, size: float) -> tuple[float, float]:
+    """What an impulse costs as a burn, which loses a little to gravity, and how long that takes."""
+    exhaust = problem.exhaust_speed
     duration = -math.expm1(-size / exhaust) * math.exp(-arc.delta_v / exhaust) * exhaust / problem.acceleration
-    strain = duration * math.sqrt(track.mu / radius**3)
-    arc.depth = max(arc.depth, 1.0 - (radius + 0.125 * duration * dot(push, unit(position))) / track.floor)
-    arc.lead[end], arc.strain, arc.delta_v = 0.5 * duration, max(arc.strain, strain), arc.delta_v + size
-    return size * (1.0 + problem.caution * strain * strain / 40.0)
+    strain = duration * math.sqrt(mu / radius**3)
+    arc.strain, arc.delta_v = max(arc.strain, strain), arc.delta_v + size
+    return size * (1.0 + problem.caution * strain * strain / 40.0), duration
+
+
+@jitable
+def _burn(problem: Problem, track: Record, arc: Record, end: int, position: Vector, push: Vector) -> float:
+    """The price of the burn at one end. It cuts the corner between two conics, which may take it lower than either."""
+    cost, duration = _spend(problem, track.mu, arc, norm(position), norm(push))
+    arc.depth = max(arc.depth, 1.0 - (norm(position) + 0.125 * duration * dot(push, unit(position))) / track.floor)
+    arc.lead[end] = 0.5 * duration
+    return cost
 
 
 @jitable
@@ -102,16 +110,16 @@ def _goal(
 def _price(problem: Problem, tracks: Table, way: Way, arc: Record, third: float) -> float:
     top, arc.depth, arc.strain, arc.delta_v = tracks[0], 0.0, 0.0, 0.0
     if way.phased:
-        r0, v0, arc.delta_v = phase(top, arc, problem.earliest + 2.0 * problem.turning, third)
-        if arc.delta_v == math.inf:
+        r0, v0, size = phase(top, arc, problem.earliest + 2.0 * problem.turning, third)
+        if size == math.inf:
             return math.inf
+        total = _spend(problem, top.mu, arc, norm(r0), size)[0]
     else:
-        r0, v0 = track_state(top, arc.departure)
+        total, (r0, v0) = 0.0, track_state(top, arc.departure)
     r1, v1 = _goal(problem, tracks[problem.up], arc, r0, scale(way.sense, orbit_normal(r0, v0)), third)
     leaving, reaching, bend = connect(top, way, arc, r0, v0, r1, v1)
-    arc.delta_v += bend
-    total = float(arc.delta_v)
     total += _leave(problem, tracks, arc, r0, v0, leaving)
+    total += _spend(problem, top.mu, arc, 0.5 * (norm(r0) + norm(r1)), bend)[0]
     total += _reach(problem, tracks, arc, r1, v1, reaching)
     speed = max(norm(leaving), norm(reaching))
     crowding = (arc.lead[0] + arc.lead[1] + problem.turning) / (arc.arrival - arc.departure) - 0.6

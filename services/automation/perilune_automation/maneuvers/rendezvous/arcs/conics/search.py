@@ -61,8 +61,10 @@ def _descend(
             if other_value < value or reach < 0.0:
                 point, value = other, other_value
         _insert(simplex, last + 1, point, value)
-    value = price(problem, tracks, way, arc, vector(simplex[0]))
-    return (arc.departure, arc.arrival, simplex[0, 2]), value
+    least = price(problem, tracks, way, arc, vector(simplex[0]))
+    point = (arc.departure, arc.arrival, simplex[0, 2])  # the vertex may lie far outside the box
+    value = price(problem, tracks, way, arc, point)
+    return (point, value) if value < 1.001 * least else (vector(simplex[0]), least)
 
 
 @jitable

@@ -20,6 +20,7 @@ TRACK = np.dtype(
         ("pole", "f8", 3),
         ("floor", "f8"),  # the radii that an arc about that body must keep between
         ("ceiling", "f8"),
+        ("period", "f8"),
         # Its samples.
         ("start", "f8"),
         ("step", "f8"),
