@@ -7,7 +7,7 @@ from typing import Any
 from perilune_scheduler.live import LiveWorld
 from perilune_scheduler.tenure import Proposal, Tenure
 from perilune_shared.wire.codec import Garbled, encode
-from perilune_shared.wire.control import Charter, Conclude, Control, Cut, Join, Launch, NotNow, Poll, Wind
+from perilune_shared.wire.control import Charter, Conclude, Control, Cut, Examine, Join, Launch, NotNow, Poll, Wind
 from perilune_shared.wire.public import Refused
 from perilune_shared.world.errors import InputError
 
@@ -36,12 +36,14 @@ async def answer_control(tenure: Tenure, build: str, request: Any) -> Any:
         return NotNow(refusal.message, lasting=refusal.code == "expired" and isinstance(request, Wind))
 
 
-async def _about(live: LiveWorld, request: Poll | Conclude | Cut | Wind) -> Any:
+async def _about(live: LiveWorld, request: Poll | Conclude | Examine | Cut | Wind) -> Any:
     match request:
         case Poll():
             return await live.bulletin(request.cursor)
         case Conclude():
             return await live.report(None)
+        case Examine():
+            return vars(live.vitals)
         case Cut():
             return await live.cut()
         case Wind():

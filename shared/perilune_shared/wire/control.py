@@ -77,6 +77,14 @@ class Conclude:
 
 @message
 @dataclass(frozen=True)
+class Examine:
+    """Answered by the scheduler's counts of ticks, overruns and the like, by name."""
+
+    charter: str
+
+
+@message
+@dataclass(frozen=True)
 class Cut:
     """Start recording if need be, and make a take with a checkpoint. Answered by a `Splice`."""
 
@@ -119,4 +127,4 @@ class NotNow:
     """Whether waiting will not help."""
 
 
-Control = Launch | Join | Poll | Conclude | Cut | Wind
+Control = Launch | Join | Poll | Conclude | Examine | Cut | Wind
