@@ -139,7 +139,7 @@ def test_faults_change_no_bit_and_no_event(seed, monkeypatch):
     monkeypatch.setattr(journal, "LARGEST_ENTRY", 400 if seed % 5 else 20_000)  # so that records are torn, too
     monkeypatch.setattr(history, "LARGEST_ENTRY", 4_000)
     monkeypatch.setattr("perilune_scheduler.conductor._GRANT_SECONDS", 0.01)  # an unpaced world takes many steps
-    monkeypatch.setattr("perilune._cluster.remote._POLL_SECONDS", 0.3)
+    monkeypatch.setattr("perilune._cluster.remote._POLL_SECONDS", 0.2)
     result, given, takes = run_virtually(fly_through_faults(seed))
     expected = undisturbed(given)
     assert result.digest == expected.digest

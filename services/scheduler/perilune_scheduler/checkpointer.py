@@ -9,7 +9,7 @@ from perilune_scheduler.durable.history import History
 from perilune_scheduler.durable.records import Checkpointed
 from perilune_shared.wire.hosting import Collect, Stash
 
-_LEAST_WORK, _WORK_PER_COST = 1.0, 5.0
+_LEAST_WORK, _WORK_PER_COST = 2.0, 5.0
 """One is due when recomputing would take this many seconds, and this many times as long as the last one took."""
 _MOST_ENTRIES = 1_000
 """Or when recovery would have this much of the journal to read."""

@@ -49,7 +49,7 @@ class Desk:
         self.trouble: NotNow | None = None
         """Why nothing is being served, if that is more than a recovery."""
         self.recorder_heard = asyncio.get_running_loop().time()
-        self.bell = asyncio.Event()
+        self.bell, self.ended = asyncio.Event(), asyncio.Event()
         self._open: set[asyncio.Future[Any]] = set()
 
     async def submit(self, inputs: list[Input], receipt: str | None) -> float:

@@ -66,6 +66,8 @@ class Generation:
             desk.bell.clear()
             await self._serve()
             await self._checkpointer.take_if_due()
+            if self._ledger.ended:
+                desk.ended.set()
             if self._ledger.ended or self._ledger.pace.paused or self._timeline.finished:
                 await desk.wait(None)
             elif (seconds := self._conductor.time_to_next_tick()) > 1e-3:

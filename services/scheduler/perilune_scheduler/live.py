@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from perilune_scheduler.desk import Desk
@@ -16,7 +17,7 @@ from perilune_shared.wire.public import Refused
 from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.setting import build_world
 
-_BULLETIN_EVENTS = 20_000
+_BULLETIN_EVENTS, _BULLETIN_SECONDS = 20_000, 0.25
 
 
 class LiveWorld:
@@ -78,6 +79,10 @@ class LiveWorld:
         return None if tick is None else self._time_of(tick)
 
     async def bulletin(self, cursor: int) -> Bulletin:
+        """Waits a moment, unless it has much to tell or the world ends."""
+        if not self.history.ledger.ended and self.history.cursor - cursor < _BULLETIN_EVENTS:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.desk.ended.wait(), _BULLETIN_SECONDS)
         cursor = max(cursor, self.history.oldest_cursor)
         events, now = await self.events(cursor, _BULLETIN_EVENTS), self.standing()
         cursor += len(events)

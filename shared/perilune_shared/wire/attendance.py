@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from perilune_shared.wire import subjects
@@ -27,12 +28,12 @@ class Attendance:
     async def keep_beating(self, bus: Bus) -> None:
         """This may run in a thread of its own, with a bus of its own, so that a busy worker is not taken for dead."""
         while True:
-            await bus.publish(subjects.beat(self._world), replace(self._beat, generation=self._host.generation))
+            await self._send_beat(bus)
             await asyncio.sleep(BEAT_SECONDS)
 
     async def take_up(self, bus: Bus, handler: Handler) -> None:
         await bus.subscribe(subjects.worker(self._world, self._beat.role, self._beat.name), handler)
-        await bus.subscribe(subjects.muster(self._world), self._hear)
+        await bus.subscribe(subjects.muster(self._world), partial(self._hear, bus))
 
     async def stay(self) -> None:
         """Until it is cancelled. Raises `Unreachable` if the leader is of another build."""
@@ -42,7 +43,7 @@ class Attendance:
     async def hand_over(self, bus: Bus) -> None:
         """Returns once its shards have been checkpointed and taken away, or if no leader does that soon."""
         self._beat = replace(self._beat, leaving=True)
-        await bus.publish(subjects.beat(self._world), self._beat)
+        await self._send_beat(bus)
         with suppress(TimeoutError):
             async with asyncio.timeout(_HANDOVER_SECONDS):
                 while self._beat.name in (await asyncio.wait_for(self._next_muster(), _LEADERLESS_SECONDS)).seated:
@@ -57,15 +58,20 @@ class Attendance:
         assert self._muster is not None
         return self._muster
 
-    async def _hear(self, muster: Any) -> None:
+    async def _send_beat(self, bus: Bus) -> None:
+        await bus.publish(subjects.beat(self._world), replace(self._beat, generation=self._host.generation))
+
+    async def _hear(self, bus: Bus, muster: Any) -> None:
         if not isinstance(muster, Muster):
             raise Garbled(f"a {type(muster).__name__} is not a muster")
-        self._muster = muster
+        earlier, self._muster = self._muster, muster
         self._musters += 1
         if self._musters == _ACCUSING_MUSTERS:
             self._beat = replace(self._beat, accusations=())
         self._host.fence(muster.generation)
         self._heard.set()
+        if earlier is None or earlier.leader != muster.leader:
+            await self._send_beat(bus)
 
 
 def require_build(muster: Muster, build: str) -> None:

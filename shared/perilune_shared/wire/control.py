@@ -48,7 +48,7 @@ class Join:
 @message
 @dataclass(frozen=True)
 class Poll:
-    """Answered by a `Bulletin`, as soon as there is news or after a moment."""
+    """Answered by a `Bulletin`, after a moment or as soon as the world ends."""
 
     charter: str
     cursor: NonNegativeInt

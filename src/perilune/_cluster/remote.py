@@ -85,7 +85,6 @@ class RemoteWorld:
             if bulletin.last:
                 report = await self.ask(Conclude(self.charter.id), work=bulletin.ships * _REPORT_SECONDS_A_SHIP)
                 return Result(report, list(events), time.perf_counter() - started)
-            await asyncio.sleep(_POLL_SECONDS)
 
     async def ask(self, request: Any, patience: float | None = None, work: float = 0.0) -> Any:
         """`work` is how many seconds the answer may take to make."""

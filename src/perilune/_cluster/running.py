@@ -22,6 +22,11 @@ async def fly_remotely(
     **terms: Any,
 ) -> Result:
     """`terms` are those of `RemoteWorld.launch`."""
+    if record:
+        from perilune._recording.writer import Writer
+
+        with Writer(record):  # a file that cannot be written is refused before any world is replaced
+            pass
     async with open_world(broker, require_alive) as world:
         await world.launch(scenario, taped=record is not None, **terms)
         reel = await world.join() if record and world.attached else Reel(world, 0, [])

@@ -15,6 +15,8 @@ from perilune_shared.wire.broker import Unreachable
 
 _START_SECONDS = 30.0
 _PR_SET_PDEATHSIG = 1
+_GO_SETTINGS = {"GOGC": "400", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 4))}
+"""It shares its cores with the workers. Go's defaults double the CPU time that it takes from them."""
 
 
 def find_server() -> str:
@@ -61,6 +63,7 @@ class PrivateServer:
         with (folder / "nats.log").open("wb") as log:
             self.process = subprocess.Popen(
                 [self._program, *options, *(["-c", str(folder / "nats.conf")] if self._config else [])],
+                env={**_GO_SETTINGS, **os.environ},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
