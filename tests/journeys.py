@@ -8,6 +8,11 @@ import numpy as np
 from flying import Bench
 from perilune_shared.wire.messages import TickDone
 from perilune_shared.world.lagrange import find_lagrange_point
+from perilune_shared.world.setting import build_world
+
+LOW_EARTH = {"body": "Earth", "altitude": 400e3}
+GEOSTATIONARY = {"body": "Earth", "altitude": 35_786e3, "true_anomaly": 90}
+LOW_LUNAR = {"body": "Luna", "altitude": 100e3}
 
 
 class Watched(Bench):
@@ -23,8 +28,12 @@ class Watched(Bench):
             self._steps += answer.trail
         return answer
 
+    def advance_to(self, time):
+        while (ticks := self.timeline.world.tick_at(time) - self.timeline.tick) > 0:
+            self.advance(ticks)
+
     def least_headroom(self):
-        """How far above ground or thick air the first ship of a one-shard world stayed, by cubics through its steps."""
+        """How far above ground or thick air the ship that burned most stayed, by cubics through its steps."""
         steps = np.concatenate(self._steps)
         steps = steps[steps["status"] == 0]
         steps = steps[steps["slot"] == np.bincount(steps["slot"], steps["throttle"]).argmax()]
@@ -38,22 +47,22 @@ class Watched(Bench):
         return (np.linalg.norm(places, axis=-1) - floors[steps["body"]]).min()
 
 
-def separation(result, target="target", ship="ship"):
+def separation(result, target="target", ship="ship", epoch=None):
     """The distance and the relative speed as the run ends."""
     chaser = result.ships[ship]
     if other := {**result.ships, **result.stations, **result.jumpgates}.get(target):
         centre = result.body_state(other.body, result.time, chaser.body)
         state = np.add([centre.position, centre.velocity], [other.position, other.velocity])
     else:
-        system = result._world.system
+        system = build_world({"world": {"epoch": epoch}} if epoch else {}).system
         state = find_lagrange_point(system, target).state(system.body(chaser.body), result.time)
     return math.dist(state[0], chaser.position), math.dist(state[1], chaser.velocity)
 
 
-def assert_met(result, target="target"):
+def assert_met(result, target="target", epoch=None):
     order = result.ships["ship"].orders[-1]
     assert order.outcome == "completed", order.reason
-    distance, speed = separation(result, target)
+    distance, speed = separation(result, target, epoch=epoch)
     assert distance <= 100.0 and speed <= 0.5
     assert not [event for event in result.events if event["kind"] == "actor_restart"]
 

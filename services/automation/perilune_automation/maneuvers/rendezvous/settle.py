@@ -19,6 +19,7 @@ from perilune_shared.dynamics.records import Status
 from perilune_shared.world.bodies import Body
 
 _ANY_ROUND_ORBIT = Circularize(type="circularize", force=True)
+_ROUND_ENOUGH = 0.1
 
 
 def begin(state: State, ship: Ship, body: Body, radius: float) -> tuple[State, Outcome]:
@@ -65,13 +66,19 @@ def _retreat(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
     try:
         if state.settling is None and can_stop(ship):
             return state._replace(settling=Settling(CIRCULARIZE.begin(_ANY_ROUND_ORBIT, ship).state)), Goto("retreat")
-        if state.settling and not isinstance((flown := _settle("retreat", order, state, ship))[1], Done):
-            return flown
+        if state.settling and not (state.settling.step == "coast" and _is_parked(ship)):
+            state, outcome = _settle("retreat", order, state, ship)
+            if not isinstance(outcome, Done):
+                return state, outcome
     except Abort:
         pass  # the first cause is the one to report, with the orbit that the ship is left in
     where = f"about {ship.body.name} ({orbit_in_words(ship)})"
     fate = f"the ship went to a safe orbit {where}" if is_safe(ship) else f"the ship cannot reach a safe orbit {where}"
     raise Abort(code, f"{reason}; {fate}", **details)
+
+
+def _is_parked(ship: Ship) -> bool:
+    return is_safe(ship) and ship.elements.eccentricity < _ROUND_ENOUGH
 
 
 def _deadline(order: Journey, state: State, ship: Ship) -> float:
