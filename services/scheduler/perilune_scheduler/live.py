@@ -41,6 +41,8 @@ class LiveWorld:
             ledger.busy,
             history.cursor,
             history.oldest_cursor,
+            self.charter.id,
+            self.desk.trouble.cause if self.desk.trouble else None,
         )
 
     async def report(self, names: list[str] | None) -> WorldReport:

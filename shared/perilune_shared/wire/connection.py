@@ -22,11 +22,19 @@ _CLOSE_SECONDS = 1.0
 log = structlog.get_logger()
 
 
+class _Client(Client):
+    """nats-py stops reading for good at a subject that is not UTF-8, which any other client can send."""
+
+    def _build_message(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: Any) -> Any:
+        subject, reply = (one.decode(errors="replace").encode() for one in (subject, reply))
+        return super()._build_message(sid, subject, reply, data, headers)
+
+
 class Connection:
     """A client that reconnects for as long as it takes."""
 
     def __init__(self, broker: Broker) -> None:
-        self.broker, self.client = broker, Client()
+        self.broker, self.client = broker, _Client()
         self.troubles: Counter[str] = Counter()
         """How many messages were "dropped", "denied" or "malformed", and how many "disconnections" there were."""
         self.denials: dict[str, str] = {}

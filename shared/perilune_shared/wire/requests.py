@@ -38,6 +38,7 @@ class Status(Request):
 
 class Events(Request):
     cursor: Count | None = None
+    world_id: str | None = None
     ships: Names | None = None
     wait: Annotated[Duration, Field(ge=0, le=public.LONGEST_POLL)] = 0.0
 

@@ -37,8 +37,13 @@ def worker(
     role: Annotated[Role, typer.Argument(metavar="physics|automation|scheduler")],
     broker: Broker,
     watchdog: WatchdogOption = WATCHDOG_SECONDS,
+    metrics: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics and /health here. Left out: no port.")
+    ] = None,
 ) -> None:
     """Serve a world as one worker. Start any number of each role, in any order; SIGTERM hands its work over."""
+    address = _listening_address(metrics) if metrics is not None else None
+
     import gc
 
     from perilune._cli.progress import compile_notice
@@ -50,5 +55,12 @@ def worker(
             warm_up()
     gc.freeze()
     if role == "automation":
-        raise typer.Exit(Keeper(partial(work, role, broker), watchdog).run())
-    work(role, broker, Life.first())
+        raise typer.Exit(Keeper(partial(work, role, broker, metrics=address), watchdog).run())
+    work(role, broker, Life.first(), address)
+
+
+def _listening_address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise InputError(f"--metrics takes HOST:PORT, such as 127.0.0.1:9464, not {text!r}")
+    return host.strip("[]"), int(port)

@@ -17,6 +17,7 @@ _PAUSE = 0.1
 _FIRST_WAIT, _LONGEST_WAIT = 2.0, 60.0
 _SLOW_VERBS = {"status": 10.0, "spawn": 10.0, "events": public.LONGEST_POLL + _FIRST_WAIT}
 """How long to wait at first for an answer that may take a while."""
+_UNSERVED = "no scheduler serves it; start the workers, and then `perilune run SCENARIO --nats URL --keep-alive`"
 
 
 class Channel:
@@ -29,13 +30,13 @@ class Channel:
         """Raises `Refused`, or `Unreachable` if `patience` seconds pass with no answer."""
         broker, deadline = self.connection.broker, time.monotonic() + patience
         subject, data = subjects.request(broker.world, verb, address), _written(request)
-        wait, cause = _SLOW_VERBS.get(verb, _FIRST_WAIT), "no scheduler serves it"
+        wait, cause = _SLOW_VERBS.get(verb, _FIRST_WAIT), _UNSERVED
         while (left := deadline - (started := time.monotonic())) > 0.0:
             answer = await self._attempt(subject, data, min(wait, left))
             if answer is not None and "ticket" in answer:
                 answer = await self._assembled(answer, patience)
             if answer is None:
-                cause = "no scheduler serves it" if self.connection.client.is_connected else "the broker is away"
+                cause = _UNSERVED if self.connection.client.is_connected else "the broker is away"
                 wait = min(max(wait, 2.0 * (time.monotonic() - started)), _LONGEST_WAIT)
             elif answer.pop("ok"):
                 return answer
@@ -45,6 +46,14 @@ class Channel:
                 raise Refused(answer["code"], answer["message"])
             await asyncio.sleep(_PAUSE)
         raise Unreachable(f"world {broker.world!r} at {broker.address} did not answer within {patience:g} s: {cause}")
+
+    async def require_world(self, patience: float) -> None:
+        """Raises `Unreachable` unless it is soon found, with the workers that it needs."""
+        broker, deadline = self.connection.broker, time.monotonic() + patience
+        while trouble := (await self.ask("info", {}, patience))["trouble"]:
+            if time.monotonic() > deadline:
+                raise Unreachable(f"world {broker.world!r} at {broker.address} stands still: {trouble}")
+            await asyncio.sleep(_PAUSE)
 
     def require_allowed(self, subject: str) -> None:
         if denial := self.connection.denials.pop(subject.lower(), None):

@@ -16,7 +16,8 @@ from perilune_shared.wire.public import Map, Refused
 Table = Mapping[str, Any]
 """As in a scenario file, with the same keys and units."""
 
-_FIRST_ANSWER = 5.0
+_START_SECONDS = 7.0
+"""Long enough for a new scheduler to take a dead one's lease."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Client:
         if self._channel is None:
             async with AsyncExitStack() as exits:
                 channel = Channel(await exits.enter_async_context(connection.connect(self._broker, self._broker.login)))
-                await channel.ask("info", {}, min(_FIRST_ANSWER, self._patience))
+                await channel.require_world(min(_START_SECONDS, self._patience))
                 self._channel, self._exits = channel, exits.pop_all()
         return self
 
@@ -103,8 +104,9 @@ class Client:
 
         An event's own `cursor` is the one to resume from, and 0 is the world's start.
         """
-        request = {"ships": _names(ships), "wait": 0.5 * public.LONGEST_POLL}
-        batch: Map = {"cursor": (await self.info())["cursor"] if cursor is None else cursor, "ended": False}
+        now = await self._opened.ask("info", {}, math.inf)
+        request = {"ships": _names(ships), "world_id": now["world_id"], "wait": 0.5 * public.LONGEST_POLL}
+        batch: Map = {"cursor": now["cursor"] if cursor is None else cursor, "ended": False}
         while not batch["ended"]:
             batch = await self._opened.ask("events", {**request, "cursor": batch["cursor"]}, math.inf)
             for event in batch["events"]:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import structlog
 
 from perilune._cluster.keeper import Life
+from perilune._cluster.monitoring import Monitor, monitoring
 from perilune._local import run
 from perilune._presenting import present
 from perilune_automation.checking import answer_check
@@ -20,6 +21,7 @@ from perilune_scheduler.worker import Scheduler
 from perilune_shared.wire.attendance import Attendance
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.checks import Check
+from perilune_shared.wire.connection import connect
 from perilune_shared.wire.hosting import Host
 from perilune_shared.wire.jetstream import jetstream_store
 from perilune_shared.wire.nats_bus import NatsBus, open_bus
@@ -40,14 +42,15 @@ def warm_up() -> None:
     run({"ships": [ship]})
 
 
-def work(role: Role, broker: Broker, life: Life) -> None:
+def work(role: Role, broker: Broker, life: Life, metrics: tuple[str, int] | None = None) -> None:
     """Until SIGTERM or SIGINT. Raises `Unreachable` if the broker or the scheduler refuses it."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     structlog.contextvars.bind_contextvars(role=role, worker=life.name, world=broker.world)
-    asyncio.run(serve(role, broker, life))
+    with monitoring(metrics) as monitor:
+        asyncio.run(serve(role, broker, life, monitor))
 
 
-async def serve(role: Role, broker: Broker, life: Life) -> None:
+async def serve(role: Role, broker: Broker, life: Life, monitor: Monitor) -> None:
     stop, connected = asyncio.Event(), asyncio.Event()
     for received in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(received, stop.set)
@@ -61,7 +64,11 @@ async def serve(role: Role, broker: Broker, life: Life) -> None:
         while not stop.is_set():
             async with open_bus(broker, role, wait=True) as bus:
                 connected.set()
-                duty = _schedule(bus, life, stop) if role == "scheduler" else _host_shards(role, bus, life, stop)
+                monitor.connection = bus.connection
+                if role == "scheduler":
+                    duty = _schedule(bus, life, stop, monitor)
+                else:
+                    duty = _host_shards(role, bus, life, stop)
                 await race(duty, bus.connection.closed.wait())
             connected.clear()
 
@@ -69,13 +76,20 @@ async def serve(role: Role, broker: Broker, life: Life) -> None:
     _log.info("stopped")
 
 
-async def _schedule(bus: NatsBus, life: Life, stop: asyncio.Event) -> None:
-    world = bus.connection.broker.world
+async def _schedule(bus: NatsBus, life: Life, stop: asyncio.Event, monitor: Monitor) -> None:
+    broker, world = bus.connection.broker, bus.connection.broker.world
 
     async def front(live: LiveWorld) -> None:
-        await Gateway(bus.client, world, live, present, live).serve()
+        """Clients have a connection of their own, so that if they flood it the world's is not cut off."""
+        try:
+            while True:
+                async with connect(broker, "scheduler", wait=True) as own:
+                    monitor.gateway = Gateway(own.client, world, live, present, live)
+                    await race(monitor.gateway.serve(), own.closed.wait())
+        finally:
+            monitor.gateway = None
 
-    scheduler = Scheduler(bus, jetstream_store(bus, world), world, life.name, this_build(), front)
+    monitor.scheduler = scheduler = Scheduler(bus, jetstream_store(bus, world), world, life.name, this_build(), front)
     _log.info("ready", build=this_build())
     try:
         await scheduler.run(stop)

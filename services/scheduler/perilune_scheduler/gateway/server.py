@@ -63,7 +63,7 @@ class Gateway:
 
     async def _reply(self, message: "Msg") -> None:
         # The asker chooses where the answer goes. Anywhere but an inbox, it would be borrowing the gateway's rights.
-        if not message.reply.startswith("_INBOX."):
+        if not (message.reply.startswith("_INBOX.") and message.reply.isascii()):
             self.answered["unknown", "no_inbox"] += 1
             return
         verb = "unknown"

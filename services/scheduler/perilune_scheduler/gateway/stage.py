@@ -24,6 +24,10 @@ class Standing(NamedTuple):
     """How many events there have ever been."""
     oldest_cursor: int
     """How many of those are no longer kept."""
+    world_id: str = ""
+    """Tells the world from one that replaces it under the same name."""
+    trouble: str | None = None
+    """Why it stands still, if that is more than a recovery."""
 
 
 class Stage(Protocol):

@@ -47,6 +47,8 @@ class Views:
         cursor = self._stage.standing().cursor if request.cursor is None else request.cursor
         while True:
             standing = self._stage.standing()
+            if request.world_id not in (None, standing.world_id):
+                raise Refused("ended", "the world has been replaced by another of the same name")
             _require_kept(cursor, standing)
             events = await self._stage.events(cursor, public.MOST_EVENTS) if cursor < standing.cursor else []
             numbered = [{**event, "cursor": after} for after, event in enumerate(events, cursor + 1)]

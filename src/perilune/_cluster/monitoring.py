@@ -1,0 +1,145 @@
+"""A worker's Prometheus metrics and health, over HTTP. It serves from a thread, so a busy worker still answers."""
+
+import json
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+import structlog
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from perilune_scheduler.gateway.server import Gateway
+from perilune_scheduler.live import LiveWorld
+from perilune_scheduler.worker import Scheduler
+from perilune_shared.wire.connection import Connection
+from perilune_shared.world.errors import InputError
+
+_log = structlog.get_logger()
+
+
+@dataclass(eq=False)
+class Monitor(Collector):
+    """The worker puts its parts here as it makes them."""
+
+    connection: Connection | None = None
+    scheduler: Scheduler | None = None
+    gateway: Gateway | None = None
+
+    @property
+    def connected(self) -> bool:
+        return self.connection is not None and self.connection.client.is_connected
+
+    def collect(self) -> Iterator[Metric]:
+        yield _gauge("connected", "Whether the worker is connected to the broker", self.connected)
+        troubles = dict(self.connection.troubles) if self.connection else {}
+        by_kind = {(kind,): count for kind, count in troubles.items()}
+        yield _counters("bus_troubles", "Disconnections, and messages that went wrong", ["kind"], by_kind)
+        if self.scheduler:
+            yield _gauge("leader", "Whether this scheduler leads the world", self.scheduler.leading)
+            if live := self.scheduler.live:
+                yield from _of_world(live)
+        if gateway := self.gateway:
+            yield _counters("requests", "Clients' requests", ["verb", "outcome"], dict(gateway.answered))
+            yield _gauge("followed_ships", "Ships whose telemetry is being sent", len(gateway.telemetry.followed))
+            yield _counter("telemetry_frames", "Frames sent", gateway.telemetry.frames)
+
+
+def _of_world(live: LiveWorld) -> Iterator[Metric]:
+    vitals, standing = live.vitals, live.standing()
+    yield _counter("ticks", "Ticks flown", vitals.ticks)
+    yield _counter("tick_seconds", "Real time spent flying and storing ticks", vitals.tick_seconds)
+    yield _counter("overruns", "Steps of a paced world that ended after the next tick was due", vitals.overruns)
+    yield _counter("actor_wakeups", "Times that an actor was woken", vitals.guidance_steps)
+    yield _counter("actor_restarts", "Times that an actor was restarted after its phase failed", vitals.restarts)
+    yield _counter("recoveries", "Times that the world was recomputed from a checkpoint", vitals.recoveries)
+    yield _counter("checkpoints", "Checkpoints stored", vitals.checkpoints)
+    yield _gauge("active_actors", "Ships that have orders to fly", standing.busy)
+    yield _gauge("population", "Ships, stations and jump gates", standing.population)
+    yield _gauge("world_time_seconds", "Simulated time since the epoch", standing.time)
+    yield _gauge(
+        "stalled", "Whether the world stands still for want of a worker, or on a fault", bool(standing.trouble)
+    )
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"perilune_{name}", meaning, value)
+
+
+def _counter(name: str, meaning: str, value: float) -> Metric:
+    return CounterMetricFamily(f"perilune_{name}", meaning, value)
+
+
+def _counters(name: str, meaning: str, labels: list[str], counts: dict[Any, int]) -> Metric:
+    family = CounterMetricFamily(f"perilune_{name}", meaning, labels=labels)
+    for values, count in counts.items():
+        family.add_metric(values, count)
+    return family
+
+
+@contextmanager
+def monitoring(address: tuple[str, int] | None) -> Iterator[Monitor]:
+    """With no address, no port is opened."""
+    monitor = Monitor()
+    if address is None:
+        yield monitor
+        return
+    try:
+        server = _Server(address, monitor)
+    except OSError as error:
+        raise InputError(f"--metrics: cannot listen on {address[0]}, port {address[1]}: {error.strerror}") from None
+    with server:
+        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+        _log.info("serving metrics", host=address[0], port=server.server_address[1])
+        try:
+            yield monitor
+        finally:
+            server.shutdown()
+
+
+class _Server(ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+
+    def __init__(self, address: tuple[str, int], monitor: Monitor) -> None:
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        self.monitor, self.registry = monitor, CollectorRegistry()
+        self.registry.register(monitor)
+        ProcessCollector(registry=self.registry)
+        super().__init__(address, _Handler)
+
+    def handle_error(self, *_: Any) -> None:
+        _log.debug("a request for metrics failed", exc_info=True)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10.0
+
+    def do_GET(self) -> None:
+        match urlsplit(self.path).path:
+            case "/metrics":
+                self._send(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(self.server.registry))
+            case "/health":
+                connected = self.server.monitor.connected
+                status = HTTPStatus.OK if connected else HTTPStatus.SERVICE_UNAVAILABLE
+                self._send(status, "application/json", json.dumps({"connected": connected}).encode())
+            case _:
+                self._send(HTTPStatus.NOT_FOUND, "text/plain", b"There are /metrics and /health.\n")
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+    def _send(self, status: HTTPStatus, kind: str, body: bytes) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
