@@ -1,11 +1,12 @@
 """Asks a world's gateway until it answers. Every request is harmless to repeat."""
 
 import asyncio
+import math
 import time
 from contextlib import suppress
 from typing import Any
 
-from nats.errors import Error as NatsError
+from nats.aio.msg import Msg
 
 from perilune_shared.wire import public, subjects
 from perilune_shared.wire.broker import Unreachable
@@ -13,9 +14,11 @@ from perilune_shared.wire.connection import Connection
 from perilune_shared.wire.public import Map, Refused
 from perilune_shared.wire.subjects import Address
 
+POLL_SECONDS = 2.0
+"""How long a request for events waits for one. It is short, since that is how long its loss goes unnoticed."""
 _PAUSE = 0.1
-_FIRST_WAIT, _LONGEST_WAIT = 2.0, 60.0
-_SLOW_VERBS = {"status": 10.0, "spawn": 10.0, "events": public.LONGEST_POLL + _FIRST_WAIT}
+_FIRST_WAIT, _LONGEST_WAIT = 2.0, 120.0
+_SLOW_VERBS = {"status": 10.0, "spawn": 10.0, "events": POLL_SECONDS + _FIRST_WAIT}
 """How long to wait at first for an answer that may take a while."""
 _UNSERVED = "no scheduler serves it; start the workers, and then `perilune run SCENARIO --nats URL --keep-alive`"
 
@@ -28,23 +31,23 @@ class Channel:
 
     async def ask(self, verb: str, request: Map, patience: float, address: Address | None = None) -> Map:
         """Raises `Refused`, or `Unreachable` if `patience` seconds pass with no answer."""
-        broker, deadline = self.connection.broker, time.monotonic() + patience
+        broker, cause = self.connection.broker, _UNSERVED
         subject, data = subjects.request(broker.world, verb, address), _written(request)
-        wait, cause = _SLOW_VERBS.get(verb, _FIRST_WAIT), _UNSERVED
-        while (left := deadline - (started := time.monotonic())) > 0.0:
-            answer = await self._attempt(subject, data, min(wait, left))
-            if answer is not None and "ticket" in answer:
-                answer = await self._assembled(answer, patience)
-            if answer is None:
-                cause = _UNSERVED if self.connection.client.is_connected else "the broker is away"
-                wait = min(max(wait, 2.0 * (time.monotonic() - started)), _LONGEST_WAIT)
-            elif answer.pop("ok"):
-                return answer
-            elif answer["code"] == "unavailable":
-                cause = answer["message"]
-            else:
-                raise Refused(answer["code"], answer["message"])
-            await asyncio.sleep(_PAUSE)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while True:
+                    answer = await self._exchange(subject, data, _SLOW_VERBS.get(verb, _FIRST_WAIT))
+                    if answer is not None and "ticket" in answer:
+                        answer = await self._assembled(answer)
+                    if answer is None:
+                        cause = _UNSERVED if self.connection.client.is_connected else "the broker is away"
+                    elif answer.pop("ok"):
+                        return answer
+                    elif answer["code"] == "unavailable":
+                        cause = answer["message"]
+                    else:
+                        raise Refused(answer["code"], answer["message"])
+                    await asyncio.sleep(_PAUSE)
         raise Unreachable(f"world {broker.world!r} at {broker.address} did not answer within {patience:g} s: {cause}")
 
     async def require_world(self, patience: float) -> None:
@@ -59,31 +62,33 @@ class Channel:
         if denial := self.connection.denials.pop(subject.lower(), None):
             raise Refused("forbidden", f"the broker at {self.connection.broker.address} refused this user: {denial}")
 
-    async def _attempt(self, subject: str, data: bytes, timeout: float) -> Map | None:
-        """None if the request or its answer may have been lost."""
-        connection = self.connection
+    async def _exchange(self, subject: str, data: bytes, wait: float) -> Map | None:
+        """None if the request or its answer was lost. A request that is only slow is still heard, after its repeats."""
+        connection, attempts = self.connection, list[asyncio.Task[Any]]()
         if connection.closed.is_set():
             raise Unreachable(f"the connection to the broker at {connection.broker.address} is closed")
-        if not connection.client.is_connected:
-            return None
-        self._attempts.add(attempt := asyncio.create_task(connection.client.request(subject, data, timeout)))
         try:
-            await asyncio.wait([attempt])
+            while connection.client.is_connected and not any(attempt.done() for attempt in attempts):
+                attempts.append(asyncio.create_task(connection.client.request(subject, data, _LONGEST_WAIT)))
+                self._attempts.add(attempts[-1])
+                await asyncio.wait(attempts, timeout=wait * len(attempts), return_when=asyncio.FIRST_COMPLETED)
         finally:
-            attempt.cancel()
-            self._attempts.remove(attempt)
-        if not attempt.cancelled():
-            with suppress(NatsError, OSError):
-                return public.unpack(attempt.result().data)
+            self._attempts.difference_update(attempts)
+            for attempt in attempts:
+                attempt.cancel()
+            replies = await asyncio.gather(*attempts, return_exceptions=True)
+        for reply in replies:
+            if isinstance(reply, Msg):
+                return public.unpack(reply.data)
         for denied in [subject, *(one for one in connection.denials if one.startswith("_inbox."))]:
             self.require_allowed(denied)
         return None
 
-    async def _assembled(self, ticket: Map, patience: float) -> Map | None:
+    async def _assembled(self, ticket: Map) -> Map | None:
         """A long answer. None if the gateway has lost it, as it does when another scheduler takes over."""
         requests = [{"ticket": ticket["ticket"], "index": index} for index in range(ticket["parts"])]
         try:
-            return public.unpack(b"".join([(await self.ask("part", one, patience))["data"] for one in requests]))
+            return public.unpack(b"".join([(await self.ask("part", one, math.inf))["data"] for one in requests]))
         except Refused as refusal:
             if refusal.code != "expired":
                 raise

@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from typing import Any, Self
 
-from perilune._client.channel import Channel
+from perilune._client.channel import POLL_SECONDS, Channel
 from perilune._client.following import Following
-from perilune_shared.wire import connection, public, subjects
+from perilune_shared.wire import connection, subjects
 from perilune_shared.wire.broker import Broker, File
 from perilune_shared.wire.public import Map, Refused
 
@@ -28,7 +28,7 @@ class Receipt:
     time: float
     """The world's time when it was acknowledged."""
     repeat: bool
-    """Whether an earlier request with this id had already made it."""
+    """Whether an earlier request with this id had made it: perhaps a try of this very call, whose answer was lost."""
 
 
 def connect(
@@ -105,7 +105,7 @@ class Client:
         An event's own `cursor` is the one to resume from, and 0 is the world's start.
         """
         now = await self._opened.ask("info", {}, math.inf)
-        request = {"ships": _names(ships), "world_id": now["world_id"], "wait": 0.5 * public.LONGEST_POLL}
+        request = {"ships": _names(ships), "world_id": now["world_id"], "wait": POLL_SECONDS}
         batch: Map = {"cursor": now["cursor"] if cursor is None else cursor, "ended": False}
         while not batch["ended"]:
             batch = await self._opened.ask("events", {**request, "cursor": batch["cursor"]}, math.inf)
@@ -137,7 +137,7 @@ class Client:
             if record["ended"] is not None or status["world"]["state"] == "ended":
                 return record
             # A despawned ship's order has no last event, so this looks again after a quiet while too.
-            await self._ask("events", ships=[ship], cursor=status["world"]["cursor"], wait=0.5 * public.LONGEST_POLL)
+            await self._ask("events", ships=[ship], cursor=status["world"]["cursor"], wait=POLL_SECONDS)
 
     async def predict(self, ship: str, order: Table) -> Map:
         """The record that an order would end with if it began now. It is flown in this process, on a copy."""

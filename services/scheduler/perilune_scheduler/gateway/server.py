@@ -17,6 +17,7 @@ from perilune_scheduler.gateway.telemetry import Telemetry
 from perilune_scheduler.gateway.views import Views
 from perilune_shared.wire import public, requests, subjects
 from perilune_shared.wire.public import Map, Refused
+from perilune_shared.wire.racing import race
 from perilune_shared.wire.subjects import Address
 from perilune_shared.world.errors import InputError, unknown
 from perilune_shared.world.tables import parse
@@ -56,7 +57,7 @@ class Gateway:
 
             subscription = await self._broker.subscribe(subjects.all_requests(self._world), cb=receive)
             try:
-                await self.telemetry.run()
+                await race(self.telemetry.run(), self._views.run())
             finally:
                 with suppress(NatsError):
                     await subscription.unsubscribe()

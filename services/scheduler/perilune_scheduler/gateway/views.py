@@ -3,6 +3,8 @@
 import asyncio
 import heapq
 import time
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -11,6 +13,7 @@ import numpy as np
 from perilune_scheduler.gateway.directory import Directory, entries_of
 from perilune_scheduler.gateway.stage import Presenter, Stage, Standing
 from perilune_shared.wire import public, requests
+from perilune_shared.wire.messages import Event
 from perilune_shared.wire.public import Map, Refused
 from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.roster import Members
@@ -25,6 +28,17 @@ class Views:
         self._stage, self._present, self._directory = stage, present, directory
         self._survey_turn = asyncio.Lock()
         """A report of everything is large, so only one is made at a time."""
+        self._news = asyncio.Event()
+
+    async def run(self) -> None:
+        """Looks for new events on behalf of all who wait for them."""
+        seen = None
+        while True:
+            standing = self._stage.standing()
+            if seen != (seen := (standing.cursor, standing.state)):
+                self._news.set()
+                self._news.clear()
+            await asyncio.sleep(_POLL)
 
     def info(self) -> Map:
         return {**self._stage.standing()._asdict(), "setting": self._stage.setting}
@@ -51,13 +65,13 @@ class Views:
                 raise Refused("ended", "the world has been replaced by another of the same name")
             _require_kept(cursor, standing)
             events = await self._stage.events(cursor, public.MOST_EVENTS) if cursor < standing.cursor else []
-            numbered = [{**event, "cursor": after} for after, event in enumerate(events, cursor + 1)]
-            wanted = [event for event in numbered if ships is None or event["ship"] in ships]
+            wanted = _numbered(events, cursor, ships)
             cursor += len(events)
             ended = standing.state == "ended" and cursor >= standing.cursor
             if wanted or ended or time.monotonic() >= deadline:
                 return {"events": wanted, "cursor": cursor, "ended": ended}
-            await asyncio.sleep(0.0 if events else _POLL)
+            with suppress(TimeoutError):
+                await (asyncio.sleep(0) if events else asyncio.wait_for(self._news.wait(), deadline - time.monotonic()))
 
     async def _status(self, request: requests.Status) -> Map:
         """The standing is taken first, so that whoever follows events from its cursor misses nothing."""
@@ -70,9 +84,13 @@ class Views:
         shown = self._present(report) if size <= _FEW else await asyncio.to_thread(self._present, report)
         first = max(standing.oldest_cursor, standing.cursor - _RECENT_EVENTS)
         recent = await self._stage.events(first, standing.cursor - first) if first < standing.cursor else []
-        listed = entries_of(report)
-        events = [{**event, "cursor": at} for at, event in enumerate(recent, first + 1) if event["ship"] in listed]
-        return {**shown, "events": events, "world": standing._asdict()}
+        return {**shown, "events": _numbered(recent, first, entries_of(report)), "world": standing._asdict()}
+
+
+def _numbered(events: list[Event], cursor: int, ships: Container[str] | None) -> list[Event]:
+    """Those about some ships, each with the cursor that follows it."""
+    following = enumerate(events, cursor + 1)
+    return [{**event, "cursor": after} for after, event in following if ships is None or event["ship"] in ships]
 
 
 def _require_listable(size: int) -> None:
