@@ -2,6 +2,7 @@ import asyncio
 import gc
 import math
 import random
+import resource
 import tracemalloc
 
 import pytest
@@ -79,6 +80,18 @@ def test_a_run_that_cannot_start_leaves_files_as_they_were(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("old.mcap", "old")]
     with pytest.raises(perilune.InputError, match="cannot record to"):
         perilune.run("apollo-ascent", record=tmp_path)
+
+
+def test_a_full_disk_is_named_and_leaves_a_file_that_plays(medley, tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (medley.path.stat().st_size // 2, limits[1]))
+    try:
+        with pytest.raises(perilune.InputError, match=r"cannot record to .* File too large"):
+            perilune.run(medley.scenario, record=tmp_path / "a.mcap")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    recording = perilune.open_recording(tmp_path / "a.mcap")
+    assert recording.cut_short and recording.end > 0.0
 
 
 def test_an_interrupted_run_leaves_a_whole_file(medley, tmp_path):

@@ -18,7 +18,7 @@ from perilune._cluster.server import PrivateServer
 from perilune._recording.reel import Reel
 from perilune_shared.wire.broker import Broker
 
-EXAMPLE = "apollo-landing"
+EXAMPLE = "lunar-shuttle"
 
 
 @pytest.fixture(scope="module")

@@ -53,6 +53,8 @@ def test_the_world_at_an_earlier_time(medley, time):
         assert [(o.id, o.outcome, o.phases) for o in shown.ships[name].orders] == [
             (o.id, o.outcome, o.phases) for o in ship.orders
         ]
+        for order, true_order in zip(shown.ships[name].orders, ship.orders, strict=True):
+            assert order.delta_v == pytest.approx(true_order.delta_v, abs=30.0)  # as at its last look, within 10 s
     for name, body in truth.bodies.items():
         assert math.dist(shown.bodies[name].position, body.position) < 0.01
         assert shown.bodies[name].orientation == pytest.approx(body.orientation)

@@ -9,6 +9,7 @@ import struct
 import time
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO
@@ -48,7 +49,7 @@ class Output:
             self._file = path.open("ab")
         except OSError as error:
             raise self._unwritable(error) from None
-        self._checksum = zlib.crc32(MCAP0_MAGIC)
+        self._checksum = 0
         self._channels: dict[str, int] = {}
         self._chunk, self._span, self._saved_at = RecordBuilder(), (0, 0), 0.0
 
@@ -71,38 +72,45 @@ class Output:
     def save(self) -> None:
         if data := self._chunk.end():  # type: ignore[no-untyped-call]
             start, end = self._span
-            self._write(Chunk("zstd", zstandard.compress(data), end, start, zlib.crc32(data), len(data)))
+            self._write(_serialised(Chunk("zstd", zstandard.compress(data), end, start, zlib.crc32(data), len(data))))
         self._saved_at = time.monotonic()
 
     def close(self) -> None:
+        if self._file.closed:
+            return
         with self._file:
             if self._channels:
                 self.save()
-                self._write(DataEnd(self._checksum), Footer(0, 0, 0))
-                self._file.write(MCAP0_MAGIC)
+                self._write(_serialised(DataEnd(self._checksum), Footer(0, 0, 0)) + MCAP0_MAGIC)
             elif self._is_new:
                 self._path.unlink()
 
     def _begin(self) -> None:
         if self._path.is_file():
             self._file.truncate(0)
-        self._file.write(MCAP0_MAGIC)
-        self._write(Header("", f"{_NAME}/{version(_NAME)}"), Metadata(_NAME, {"format": str(FORMAT)}))
+        header = Header("", f"{_NAME}/{version(_NAME)}")
+        self._write(MCAP0_MAGIC + _serialised(header, Metadata(_NAME, {"format": str(FORMAT)})))
 
-    def _write(self, *records: McapRecord) -> None:
-        builder = RecordBuilder()
-        for record in records:
-            record.write(builder)
-        data = builder.end()  # type: ignore[no-untyped-call]
+    def _write(self, data: bytes) -> None:
+        """Nothing follows a write that failed, so the file is then only cut short."""
         self._checksum = zlib.crc32(data, self._checksum)
         try:
             self._file.write(data)
             self._file.flush()
         except OSError as error:
+            with suppress(OSError):
+                self._file.close()
             raise self._unwritable(error) from None
 
     def _unwritable(self, error: OSError) -> InputError:
         return InputError(f"cannot record to {self._path}: {error.strerror}")
+
+
+def _serialised(*records: McapRecord) -> bytes:
+    builder = RecordBuilder()
+    for record in records:
+        record.write(builder)
+    return builder.end()  # type: ignore[no-untyped-call, no-any-return]
 
 
 def read_messages(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -31,6 +30,8 @@ class Playhead:
         self._sightings = self._seen
         """This take's snapshots, in order of time."""
         self._orders: dict[str, dict[str, OrderRecord]] = {}
+        self._reported: dict[str, tuple[float, float]] = {}
+        """When each ship's orders were last reported, and its Δv then."""
         self._phase_times: dict[tuple[str, str], list[float]] = {}
         self._take_report([])
 
@@ -61,9 +62,9 @@ class Playhead:
             present &= np.isin(seen["slot"], [self.cast.numbers.get(name, GONE) for name in names])
         numbers = np.flatnonzero(present)
         orders = {
-            name: [self._rewound(name, record, time) for record in self._orders[name].values()]
-            for name in (self.cast.names[number] for number in numbers.tolist())
-            if name in self._orders
+            name: self._records(name, time, float(seen["delta_v"][number]))
+            for number in numbers.tolist()
+            if (name := self.cast.names[number]) in self._orders
         }
         tick = math.ceil(time / self._reel.tick_length - 1e-9)
         shard = ShardReport(self.cast.members(numbers), seen[numbers], orders)
@@ -98,7 +99,9 @@ class Playhead:
     def _take_report(self, sightings: list[Table]) -> None:
         for shard, report in enumerate(self._report.shards):
             sightings.append(self.cast.renumbered(shard, report.snapshots))
+            spent = dict(zip(sightings[-1]["slot"].tolist(), sightings[-1]["delta_v"].tolist(), strict=True))
             for name, records in report.orders.items():
+                self._reported[name] = self.take.time, spent[self.cast.numbers[name]]
                 known = {} if self.take.has("checkpoint") else self._orders.get(name, {})
                 ended = {key: record for key, record in known.items() if record["ended"] is not None}
                 self._orders[name] = ended | {record["id"]: record for record in records}
@@ -114,18 +117,25 @@ class Playhead:
         seen[sightings["slot"]] = sightings
         return seen
 
-    def _rewound(self, name: str, record: OrderRecord, time: float) -> OrderRecord:
-        """An order's record from the end of the take, as it stood earlier."""
-        to_come = sum(moment > time for moment in self._phase_times.get((name, record["id"]), ()))
-        if not to_come and max(record["started"] or 0.0, record["ended"] or 0.0) <= time:
-            return record
-        unended: dict[str, Any] = dict.fromkeys(("reason_code", "reason", "ended", "end_state")) | {"details": {}}
-        phases = record["phases"][: len(record["phases"]) - to_come]
-        if not phases or record["started"] > time:
-            unstarted = {"outcome": "pending", "phase": None, "status_text": "Pending", "started": None, "delta_v": 0.0}
-            return record | unended | unstarted | {"phases": []}
-        text = f"{record['type'].capitalize()} — {phases[-1]}".replace("_", " ")
-        return record | unended | {"outcome": "running", "phase": phases[-1], "phases": phases, "status_text": text}
+    def _records(self, name: str, time: float, delta_v: float) -> list[OrderRecord]:
+        """A ship's orders as they stood at a time, by which it had spent `delta_v`."""
+        (reported_at, spent), records = self._reported[name], []
+        for record in reversed(self._orders[name].values()):
+            spent -= record["delta_v"]
+            if time != reported_at and (record["ended"] is None or record["ended"] > time):
+                to_come = sum(moment > time for moment in self._phase_times.get((name, record["id"]), ()))
+                phases = record["phases"][: len(record["phases"]) - to_come]
+                record = _unfinished(record, phases, max(0.0, delta_v - spent))
+            records.append(record)
+        return records[::-1]
+
+
+def _unfinished(record: OrderRecord, phases: list[str], delta_v: float) -> OrderRecord:
+    record = record | dict.fromkeys(("reason_code", "reason", "ended", "end_state")) | {"details": {}, "phases": phases}
+    if not phases:
+        return record | {"outcome": "pending", "phase": None, "status_text": "Pending", "started": None, "delta_v": 0.0}
+    text = f"{record['type'].capitalize()} — {phases[-1]}".replace("_", " ")
+    return record | {"outcome": "running", "phase": phases[-1], "status_text": text, "delta_v": delta_v}
 
 
 def _current(segments: Table, time: float) -> Table:

@@ -21,12 +21,8 @@ _COLOURS = (
     "#d9a679",
     "#ff8fc7",
 )
-_SHAPES = {
-    "station": "M-4 -4h8v8h-8z",
-    "ship": "M0 -6l5.5 10h-11z",
-    "jumpgate": "M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0 -9 0",
-    "lagrange": "M0 -6l6 6l-6 6l-6 -6z",
-}
+_CIRCLE, _DIAMOND = "M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0 -9 0", "M0 -6l6 6l-6 6l-6 -6z"
+_SHAPES = {"station, ship or jump gate": _CIRCLE, "Lagrange point": _DIAMOND}
 _REACHES = {"same": "Within Earth's sphere of influence", "cross": "Into Luna's sphere of influence"}
 _TIMES = {"10 min": 600, "1 h": 3600, "4 h": 14_400, "1 d": 86_400, "4 d": 345_600, "16 d": 1_382_400}
 _SPEEDS = {f"{speed:g}": 1e3 * speed for speed in (1, 2, 5, 10, 20, 50, 100, 200, 500)}
@@ -77,7 +73,7 @@ def _charts(flights: list[Flight]) -> Iterator[Markup]:
     colours = dict(zip(dict.fromkeys(map(_method, flights)), _COLOURS, strict=False))
     x = _Scale([flight.duration for flight in flights], _LEFT, _WIDTH)
     y = _Scale([flight.delta_v for flight in flights], _FLOOR, _TOP)
-    keys = [(name, _SHAPES["jumpgate"], colour, colour) for name, colour in colours.items()]
+    keys = [(name, _CIRCLE, colour, colour) for name, colour in colours.items()]
     shapes = [(name, shape, "none", "#8d9ab3") for name, shape in _SHAPES.items()]
     legends = [tag("div.legend", *(_key(*key) for key in row)) for row in (keys, shapes)]
     for reach, heading in _REACHES.items():
@@ -86,7 +82,7 @@ def _charts(flights: list[Flight]) -> Iterator[Markup]:
             by_class.setdefault(flight.ship_class, []).append(flight)
         facets = [tag("figure", tag("figcaption", name), _chart(own, x, y, colours)) for name, own in by_class.items()]
         if facets:
-            note = "Δv in km/s, against the time to arrive, waiting included. Cases that coincide are drawn one round another"
+            note = "Δv in km/s against time, waiting included. Rings are strategies that cost the same"
             yield card(heading, *legends, tag("div.facets", *facets), note=note)
             legends = []
 
@@ -116,7 +112,7 @@ def _chart(flights: list[Flight], x: _Scale, y: _Scale, colours: dict[str, str])
             tag(
                 "path.case",
                 tag("title", f"{flight.name}\n{clock(flight.duration)}, {flight.delta_v:,.0f} m/s"),
-                d=_SHAPES[flight.target_type],
+                d=_DIAMOND if flight.target_type == "lagrange" else _CIRCLE,
                 transform=f"translate{place} scale({0.8 + 0.6 * ring:.1f})",
                 fill="none" if ring else colour,
                 fill_opacity=0.6,

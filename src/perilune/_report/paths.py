@@ -50,7 +50,7 @@ def _sampled(sky: Sky, track: Track, most: int) -> Table:
 
 
 def _progress(arc: Arc, body: Body) -> tuple[Floats, Floats]:
-    """Some times, and how many samples the arc deserves up to each: for its length, its steps, and its or the ground's turning."""
+    """Some times, and how many samples the arc deserves up to each: for its length, its steps and all that turns."""
     segments = arc.segments
     knots = np.minimum(np.append(segments["time"][:, 0], arc.end), arc.end)
     radius, speed = (np.linalg.norm(segments[column][:, 0], axis=1) for column in ("position", "velocity"))

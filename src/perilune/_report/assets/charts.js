@@ -69,7 +69,8 @@ function boundsOf(values, logarithmic) {
   const [low, high] = values.reduce(([a, b], v) => [Math.min(a, v), Math.max(b, v)], [Infinity, -Infinity]);
   if (low > high) return [0, 1];
   if (logarithmic) return [Math.floor(low), Math.max(Math.ceil(high), Math.floor(low) + 1)];
-  const step = roundUp(Math.max(high - low, 1e-5 * high, 1e-2) / 8);
+  if (high - low <= 1e-6 * high) return [0, roundUp(Math.max(high, 1))];
+  const step = roundUp(Math.max(high - low, 1e-2) / 8);
   const bottom = Math.floor(low / step + 1e-2) * step;
   return [bottom, Math.max(Math.ceil(high / step - 1e-2) * step, bottom + step)];
 }

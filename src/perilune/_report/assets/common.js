@@ -26,6 +26,7 @@ const ink = Object.fromEntries(
     style.getPropertyValue(`--${name}`),
   ]),
 );
+const BRIGHT_SAMPLES = 2500; // a dozen revolutions or so; more would hide one another
 const STATUSES = ["flying", "landed", "docked", "crashed"];
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -114,7 +115,7 @@ const isBurning = (track, k) =>
 const inDrawingOrder = () => [...flight.tracks.filter((track) => track !== shown.track), shown.track];
 
 /**
- * The part of a track that is in the window of time, as four paths: to come or flown, and coasting or burning.
+ * The part of a track that is in the window of time, as four paths: flown lately or not, and coasting or burning.
  * `draw(k, line)` calls `line(x, y, x, y)` for what lies between sample k and the next.
  */
 function pathsOf(track, draw) {
@@ -125,8 +126,9 @@ function pathsOf(track, draw) {
     path.lineTo(endX + 0.01, endY); // a line of no length would not be drawn
     [lastPath, lastX, lastY] = [path, endX, endY];
   };
+  const [now] = locate(track, shown.time);
   for (let k = locate(track, shown.from)[0], last = locate(track, shown.to)[1]; k < last; k++) {
-    path = paths[2 * (track.time[k] < shown.time) + isBurning(track, k)];
+    path = paths[2 * (track.time[k] < shown.time && k > now - BRIGHT_SAMPLES) + isBurning(track, k)];
     draw(k, line);
   }
   return paths;
@@ -136,9 +138,9 @@ function strokeTrack(pen, track, paths, opacity = 1) {
   const chosen = track === shown.track;
   pen.lineCap = "round";
   paths.forEach((path, index) => {
-    const [flown, burning] = [index >> 1, index & 1];
+    const [lately, burning] = [index >> 1, index & 1];
     const colour = burning ? ink.burn : chosen ? ink.coast : ink.other;
-    const strength = (flown ? 1 : 0.3) * (chosen ? 1 : burning ? 0.8 : flight.tracks.length > 8 ? 0.35 : 0.6);
+    const strength = (lately ? 1 : 0.3) * (chosen ? 1 : burning ? 0.8 : flight.tracks.length > 8 ? 0.35 : 0.6);
     stroke(pen, path, colour, (chosen ? 1.7 : 1) * (burning ? 2.2 : 1), opacity * strength);
   });
 }

@@ -108,8 +108,9 @@ function drawBody(pen, view, x, y, radius, sun) {
   for (let k = 0; k < SHADING_PIXELS ** 2; k++) {
     const across = (2 * (k % SHADING_PIXELS) + 1) / SHADING_PIXELS - 1;
     const up = 1 - (2 * Math.floor(k / SHADING_PIXELS) + 1) / SHADING_PIXELS;
-    const lit = Math.max(0, dot([across, up, Math.sqrt(Math.max(0, 1 - across ** 2 - up ** 2))], light));
-    const brightness = radius > 8 ? 0.2 + 0.5 * lit ** 0.75 : 1;
+    const out = Math.sqrt(Math.max(0, 1 - across ** 2 - up ** 2));
+    const lit = Math.max(0, dot([across, up, out], light));
+    const brightness = radius > 8 ? 0.14 + 0.17 * out + 0.48 * lit ** 0.75 : 1;
     for (let channel = 0; channel < 3; channel++) image.data[4 * k + channel] = tint[channel] * brightness;
     image.data[4 * k + 3] = 255;
   }
@@ -174,6 +175,7 @@ function drawLabels(pen, labels) {
     const left = side === "left" ? x : x - width;
     if (taken.some((box) => Math.abs(box.y - y) < 14 && left < box.right && box.left < left + width)) continue;
     taken.push({ y, left, right: left + width });
+    Object.assign(pen, { strokeStyle: "#05070db0", lineWidth: 3, textAlign: side }).strokeText(text, x, y);
     write(pen, text, x, y, colour, side);
   }
 }
