@@ -11,6 +11,8 @@ from contextlib import suppress
 
 import psutil
 
+from perilune._cluster.server import die_with_parent
+
 ROLES = ("scheduler", "physics", "automation")
 
 
@@ -21,7 +23,9 @@ class Worker(subprocess.Popen):
         self.role, self._log = role, tempfile.NamedTemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         command = [sys.executable, "-m", "perilune", "worker", role, "--nats", broker.url, "--world", broker.world]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **variables}
-        super().__init__([*command, *options], stderr=self._log, env=environment, process_group=0)
+        super().__init__(
+            [*command, *options], stderr=self._log, env=environment, process_group=0, preexec_fn=die_with_parent
+        )
 
     @property
     def log(self):

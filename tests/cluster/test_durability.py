@@ -16,7 +16,7 @@ from perilune_scheduler.watchdog import Watchdog
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Unreachable
 from perilune_shared.wire.inputs import Condemn, GiveOrder, SetFuel
-from perilune_shared.wire.presence import Accusation, Beat
+from perilune_shared.wire.presence import Accusation, Beat, this_build
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.store import Conflict
 
@@ -244,6 +244,21 @@ async def test_a_worker_that_is_silent_whenever_it_works_is_given_longer():
     await simulation.client.subscribe(subjects.worker(WORLD, "physics", worker.name), stall)
     simulation.start("automation"), simulation.of("automation")[0].kill()
     assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
+
+
+@virtually
+async def test_a_launch_waits_for_a_worker_that_is_compiling_but_not_for_one_that_is_absent():
+    simulation = Simulation(Random(0))
+    simulation.start("scheduler"), simulation.start("automation")
+    with pytest.raises(Unreachable, match="no physics worker"):
+        await simulation.world.launch(perilune.load(IDLE))
+    launch = asyncio.create_task(simulation.world.launch(perilune.load(IDLE)))
+    for _ in range(30):
+        await simulation.client.publish(subjects.beat(WORLD), Beat("physics", "slow", this_build(), 0, "starting"))
+        await asyncio.sleep(1)
+    assert not launch.done()
+    simulation.start("physics")
+    await launch
 
 
 def test_one_death_convicts_nobody():

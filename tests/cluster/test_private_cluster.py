@@ -3,15 +3,18 @@
 import json
 import signal
 import subprocess
-from contextlib import suppress
+import time
 from functools import cache
 
 import psutil
 import pytest
+from benchmarks.crews import Crew
 
 import perilune
 from commands import COMMAND, environment
 from commands import perilune as command
+from perilune._cluster.server import find_server
+from perilune_shared.wire.broker import Unreachable
 
 PACKAGE = """
 import os, signal, time
@@ -105,12 +108,17 @@ def test_maneuvers_that_hang_or_kill_their_worker_are_aborted_while_the_others_f
 
 
 def test_a_users_maneuver_from_an_entry_point_flies_on_workers_that_were_started_by_hand(installed, broker):
-    from benchmarks.crews import Crew
-
     (scenario := installed / "one.toml").write_text(ship("good", "well"))
     with Crew(broker):
         result = json.loads(command("run", scenario, "--nats", broker.url, "--json").stdout)
     assert result["ships"]["good"]["orders"][0]["details"] == {"flown": True}
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -133,18 +141,15 @@ def test_an_interrupted_run_leaves_no_process_behind(how, tmp_path):
     assert len(family) == 1 + 2 * 5  # the broker, and each worker with its keeper
     if how != signal.SIGKILL:
         assert (run.returncode, list(tmp_path.iterdir())) == (128 + how, [])
-    for process in family:
-        with suppress(psutil.NoSuchProcess):
-            while how == signal.SIGKILL and process.status() != psutil.STATUS_ZOMBIE:
-                with suppress(psutil.TimeoutExpired):
-                    process.wait(0.1)
-            assert how == signal.SIGKILL or not process.is_running()
+        assert not any(process.is_running() for process in family)
+    for _ in range(600):  # those of a run that was killed end by themselves, and whoever adopts them may not reap them
+        if not (family := [process for process in family if is_alive(process)]):
+            break
+        time.sleep(0.1)
+    assert not family
 
 
 def test_a_missing_server_is_named_with_how_to_get_one(monkeypatch):
-    from perilune._cluster.server import find_server
-    from perilune_shared.wire.broker import Unreachable
-
     stderr = command("run", "apollo-ascent", "--workers", 1, status=3, PERILUNE_NATS_SERVER="no-such-server").stderr
     assert "no-such-server is not a program" in stderr
     monkeypatch.delenv("PERILUNE_NATS_SERVER", raising=False)
@@ -160,6 +165,7 @@ def test_a_missing_server_is_named_with_how_to_get_one(monkeypatch):
         ("--detach", "need --nats"),
         ("--keep-alive", "needs --nats or --workers"),
         ("--workers 1 --time-scale nan", "above 0"),
+        ("--workers 1 --watchdog 0", "above 0"),
     ],
 )
 def test_options_that_make_no_sense_are_refused(options, words):

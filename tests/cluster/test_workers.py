@@ -50,7 +50,10 @@ async def test_a_world_is_attached_to_kept_and_replaced_and_resumes_after_every_
         for worker in [crew.start(role) for role in ROLES]:
             worker.wait_for("waiting for the broker")
         nats_server.start()
+        for worker in crew.workers:
+            worker.wait_for("ready")
         assert "now flying" in command("run", "lunar-fleet", *at, "--detach", "--time-scale", 1).stdout
+        assert "already flying" in command("run", "lunar-fleet", *at, "--detach").stdout
         assert "--replace" in command("run", "apollo-ascent", *at, status=2).stderr
         command("run", "apollo-ascent", *at, "--detach", "--replace", "--time-scale", 5)
         async with perilune.connect(broker.url) as world:
@@ -61,7 +64,7 @@ async def test_a_world_is_attached_to_kept_and_replaced_and_resumes_after_every_
         assert not any("Traceback" in worker.log for worker in workers)
     nats_server.kill()
     nats_server.start()
-    with Crew(broker, physics=2):
+    with Crew(broker):
         async with open_world(broker) as remote, asyncio.timeout(300):
             await remote.launch(perilune.load("apollo-ascent"), patience=None)
             async with perilune.connect(broker.url) as world:
@@ -93,7 +96,7 @@ async def test_malformed_messages_stop_no_worker(broker):
 
 def test_an_absent_broker_and_wrong_credentials_are_named(start_nats):
     server = start_nats("authorization { user: pilot, password: hunter2 }")
-    for arguments in (["run", "apollo-ascent"], ["worker", "scheduler"], ["worker", "automation"]):
+    for arguments in (["run", "apollo-ascent"], ["worker", "automation"]):
         stderr = command(*arguments, "--nats", server.url, "--user", "pilot", "--password", "guess", status=3).stderr
         assert "refused the credentials" in stderr and "guess" not in stderr
     server.kill()

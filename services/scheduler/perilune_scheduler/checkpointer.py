@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+import structlog
+
 from perilune_scheduler.conductor import Conductor
 from perilune_scheduler.desk import Desk
 from perilune_scheduler.durable.history import History
@@ -13,6 +15,8 @@ _LEAST_WORK, _WORK_PER_COST = 2.0, 5.0
 """One is due when recomputing would take this many seconds, and this many times as long as the last one took."""
 _MOST_ENTRIES = 1_000
 """Or when recovery would have this much of the journal to read."""
+
+_log = structlog.get_logger()
 
 
 class Checkpointer:
@@ -42,7 +46,7 @@ class Checkpointer:
         begun = self._history.begin_checkpoint(timeline.own_state())
         self.work, self._position = 0.0, begun.after
         await self._conductor.ask(dict.fromkeys(range(timeline.shard_count), Stash()))
-        self._storing = asyncio.create_task(self._store(begun, started))
+        self._storing = asyncio.create_task(self._store(begun, started, self._clock() - started))
         self._storing.add_done_callback(lambda _: self._desk.bell.set())
 
     async def close(self) -> None:
@@ -55,10 +59,11 @@ class Checkpointer:
             await self._storing
             self._storing = None
 
-    async def _store(self, begun: Checkpointed, started: float) -> None:
+    async def _store(self, begun: Checkpointed, started: float, standstill: float) -> None:
         await self._history.store_checkpoint(begun, self._parts())
         self._cost = self._clock() - started
         self._desk.vitals.checkpoints += 1
+        _log.debug("checkpoint", tick=begun.ledger.tick, took=self._cost, standstill=standstill)
 
     async def _parts(self) -> AsyncIterator[bytes]:
         """One at a time, so that a tick never waits behind more than one shard's."""

@@ -20,14 +20,18 @@ async def answer_control(tenure: Tenure, build: str, request: Any) -> Any:
     if isinstance(request, Launch | Join) and request.build != build:
         return NotNow(f"its scheduler runs build {build}, and refuses this one, {request.build}", lasting=True)
     if not tenure.opened:
-        return NotNow("its scheduler is starting")
+        return NotNow("its scheduler is starting", passing=True)
     if isinstance(request, Launch):
         return await _launch(tenure, request)
     if tenure.live is None:
         return NotNow("nothing has been launched in it", lasting=True)
     if isinstance(request, Join):
         peopled = tenure.live.history.ledger.peopled
-        return tenure.live.charter if peopled else tenure.live.desk.trouble or NotNow("its ships are being placed")
+        return (
+            tenure.live.charter
+            if peopled
+            else tenure.live.desk.trouble or NotNow("its ships are being placed", passing=True)
+        )
     if request.charter != tenure.live.charter.id:
         return NotNow("another scenario has replaced it", lasting=True)
     try:
@@ -57,7 +61,9 @@ async def _launch(tenure: Tenure, launch: Launch) -> Charter | NotNow:
     occupied = live and not live.history.ledger.ended and not launch.replace
     if live and occupied and live.history.ledger.fingerprint != fingerprint:
         raise InputError("another scenario is flying in this world; give --replace to end it, or another --world")
-    if missing := tenure.roll_call.crew.missing(launch.workers):
+    if missing := (crew := tenure.roll_call.crew).missing(launch.workers):
+        if all(crew.names(role, "starting") for role in missing):
+            return NotNow("its workers are loading or compiling the flight kernels", passing=True)
         return NotNow(f"it has no {' or '.join(missing)} worker; start `perilune worker {missing[0]}`")
     if live and occupied:
         return live.charter
@@ -69,4 +75,4 @@ async def _launch(tenure: Tenure, launch: Launch) -> Charter | NotNow:
             return launch.charter
         except TimeoutError:
             pass
-    return NotNow("a scenario is being stored")
+    return NotNow("a scenario is being stored", passing=True)

@@ -33,15 +33,15 @@ class Crew:
         self.musters += 1
         self._members = {name: one for name, one in self._members.items() if self.musters - one[1] <= most_silence}
 
-    def willing(self, role: str) -> list[str]:
-        return sorted(name for name, (beat, _) in self._members.items() if beat.role == role and not beat.leaving)
+    def names(self, role: str, state: str = "willing") -> list[str]:
+        return sorted(name for name, (beat, _) in self._members.items() if (beat.role, beat.state) == (role, state))
 
     def missing(self, each: int = 1) -> list[str]:
         """The roles that have too few."""
-        return [role for role in Seating._fields if len(self.willing(role)) < each]
+        return [role for role in Seating._fields if len(self.names(role)) < each]
 
     def seating(self, shards: int) -> Seating:
-        return Seating(*(tuple(self.willing(role)[:shards]) for role in Seating._fields))
+        return Seating(*(tuple(self.names(role)[:shards]) for role in Seating._fields))
 
     def lost(self, seating: Seating) -> list[str]:
         return [name for name in seating.names if name not in self._members]

@@ -8,6 +8,8 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
+import structlog
+
 from perilune_scheduler.checkpointer import Checkpointer
 from perilune_scheduler.conductor import Conductor
 from perilune_scheduler.desk import Desk, settle
@@ -25,6 +27,8 @@ from perilune_shared.world.errors import InputError
 
 _RECORDER_PATIENCE = 60.0
 """Seconds that a world is taped for with no recorder asking."""
+
+_log = structlog.get_logger()
 
 
 class Generation:
@@ -146,7 +150,9 @@ class Generation:
         vitals.tick_seconds += took
         vitals.guidance_steps += timeline.guidance_steps - guidance_steps
         vitals.restarts += sum(event["kind"] == "actor_restart" for event in events)
-        vitals.overruns += self._conductor.time_to_next_tick() < 0.0 and not timeline.finished
+        if (slack := self._conductor.time_to_next_tick()) < 0.0 and not timeline.finished:
+            vitals.overruns += 1
+            _log.debug("overrun", tick=timeline.tick, took=took, late=-slack)
 
     async def _commit(
         self, inputs: list[Input], receipts: list[str], events: list[Event], with_checkpoint: bool = False

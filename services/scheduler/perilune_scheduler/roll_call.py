@@ -44,7 +44,7 @@ class RollCall:
 
     async def check(self, check: Check) -> Checked:
         """Have any automation worker read what a client wrote."""
-        if names := self.crew.willing("automation"):
+        if names := self.crew.names("automation"):
             with suppress(Unanswered):
                 subject = subjects.worker(self._world, "automation", random.choice(names))
                 return await self._bus.request(subject, check, _CHECK_SECONDS)  # type: ignore[no-any-return]

@@ -94,8 +94,10 @@ class Tenure:
                 self._interruption.clear()
                 if not (self.proposal or self._leaving):
                     await race(self._interruption.wait(), self._fly(history) if self.live else asyncio.Future())
-            except (Superseded, Conflict) as cause:
-                _log.warning("the generation is over", cause=type(cause).__name__)
+            except Superseded:
+                _log.warning("a worker no longer has its shard")
+            except Conflict:
+                _log.warning("another scheduler has written to the journal")
             finally:
                 self._generation, self.roll_call.seating = None, Seating()
             if self.live:
@@ -107,7 +109,7 @@ class Tenure:
         await history.open()
         if proposal := self.proposal:
             await history.found(proposal.charter, proposal.scenario, proposal.fingerprint)
-            _log.info("founded a world", ships=proposal.scenario.ship_count, shards=proposal.charter.shards)
+            _log.info("founded a world", shards=proposal.charter.shards)
         if self.live and history.anchor and self.live.charter.id == history.ledger.charter.id:
             self.live.history = history
         elif self.live or history.anchor:
@@ -130,8 +132,11 @@ class Tenure:
             await asyncio.Future()
         try:
             await self._fly_generation(history, await self._gather(history))
-        except (Failed, InputError, StoreFault) as fault:
-            _log.error("the generation failed", cause=str(fault))
+        except (Superseded, Conflict):
+            raise
+        except Exception as fault:
+            foreseen = isinstance(fault, Failed | InputError | StoreFault)
+            _log.error("the generation failed", cause=str(fault), exc_info=not foreseen)
             self._generation, self._faults = None, self._faults + 1
             if self._faults >= _MOST_FAULTS and not self._leaving:
                 self._report(NotNow(f"the world cannot go on: {fault}", lasting=True))

@@ -34,6 +34,7 @@ class Attendance:
     async def take_up(self, bus: Bus, handler: Handler) -> None:
         await bus.subscribe(subjects.worker(self._world, self._beat.role, self._beat.name), handler)
         await bus.subscribe(subjects.muster(self._world), partial(self._hear, bus))
+        self._beat = replace(self._beat, state="willing")
 
     async def stay(self) -> None:
         """Until it is cancelled. Raises `Unreachable` if the leader is of another build."""
@@ -42,7 +43,7 @@ class Attendance:
 
     async def hand_over(self, bus: Bus) -> None:
         """Returns once its shards have been checkpointed and taken away, or if no leader does that soon."""
-        self._beat = replace(self._beat, leaving=True)
+        self._beat = replace(self._beat, state="leaving")
         await self._send_beat(bus)
         with suppress(TimeoutError):
             async with asyncio.timeout(_HANDOVER_SECONDS):

@@ -125,6 +125,8 @@ class NotNow:
     cause: str
     lasting: bool = False
     """Whether waiting will not help."""
+    passing: bool = False
+    """Whether waiting is sure to."""
 
 
 Control = Launch | Join | Poll | Conclude | Examine | Cut | Wind

@@ -39,7 +39,7 @@ class Beat:
     """Never used again by another process."""
     build: str
     generation: _Generation
-    leaving: bool = False
+    state: Literal["starting", "willing", "leaving"] = "willing"
     succeeds: str = ""
     """The worker that it was started in place of, which has ended."""
     accusations: tuple[Accusation, ...] = ()

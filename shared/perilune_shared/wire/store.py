@@ -4,12 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Protocol, TypeVar
 
+import structlog
+
 from perilune_shared.wire.bus import Unanswered
 
 Answer = TypeVar("Answer")
 
 LARGEST_ENTRY = 2**19
-_PAUSE = 0.05
+_PAUSE, _TRIES_IN_SILENCE = 0.05, 60
+
+_log = structlog.get_logger()
 
 
 class Conflict(Exception):
@@ -69,8 +73,11 @@ class Insistent:
 
 
 async def _insist(attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+    tries = 0
     while True:
         try:
             return await attempt()
         except Unanswered:
+            if (tries := tries + 1) == _TRIES_IN_SILENCE:
+                _log.warning("the store does not answer; the broker must be up, with JetStream on (nats-server -js)")
             await asyncio.sleep(_PAUSE)

@@ -60,13 +60,6 @@ def run(
     broker: Broker | None = None,
 ) -> None:
     """Fly a scenario, and show how it went: in this process, on --workers of its own, or on those at --nats."""
-    import asyncio
-
-    from perilune._cli.progress import compile_notice, progress_line
-    from perilune._cli.summary import finish
-    from perilune._loading import load
-    from perilune._local import fly, recorded
-
     if workers and broker and broker.url == os.environ.get(VARIABLES["url"]):
         broker = None
     for wrong, fault in [
@@ -78,6 +71,14 @@ def run(
     ]:
         if wrong:
             raise InputError(fault)
+
+    import asyncio
+
+    from perilune._cli.progress import compile_notice, progress_line
+    from perilune._cli.summary import finish
+    from perilune._loading import load
+    from perilune._local import fly, recorded
+
     with compile_notice():
         checked = load(scenario)
     terms = {"time_scale": time_scale, "keep_alive": keep_alive, "replace": replace, "shards": shards}

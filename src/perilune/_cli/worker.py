@@ -46,15 +46,12 @@ def worker(
 
     import gc
 
-    from perilune._cli.progress import compile_notice
     from perilune._cluster.keeper import Keeper, Life
-    from perilune._cluster.worker import warm_up, work
+    from perilune._cluster.worker import import_maneuvers, work
 
-    if role != "scheduler":
-        with compile_notice():
-            warm_up()
     gc.freeze()
     if role == "automation":
+        import_maneuvers()
         raise typer.Exit(Keeper(partial(work, role, broker, metrics=address), watchdog).run())
     work(role, broker, Life.first(), address)
 

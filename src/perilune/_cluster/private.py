@@ -36,12 +36,12 @@ class Cluster:
 
 
 @contextmanager
-def private_cluster(workers: int, patience: float, world: str = "default") -> Iterator[Cluster]:
+def private_cluster(workers: int, patience: float) -> Iterator[Cluster]:
     """Enter it while there is one thread and no event loop. The workers are forks of this process, so they import
     nothing, and know the maneuvers that it has registered."""
     with ExitStack() as stack:
         server = stack.enter_context(PrivateServer(Path(stack.enter_context(TemporaryDirectory(prefix="perilune-")))))
-        cluster = Cluster(Broker(server.url, world), server, [])
+        cluster = Cluster(Broker(server.url), server, [])
         stack.callback(_end, cluster)
         warm_up()
         gc.freeze()

@@ -89,10 +89,11 @@ class RemoteWorld:
     async def ask(self, request: Any, patience: float | None = None, work: float = 0.0) -> Any:
         """`work` is how many seconds the answer may take to make."""
         clock = asyncio.get_running_loop().time
-        started, told = clock(), ""
+        started = hopeful = clock()
+        told = ""
         while True:
             waited = clock() - started
-            wait = work + _ANSWER_SECONDS + (0.0 if patience else min(waited, _LONGEST_ANSWER_SECONDS))
+            wait = work + _ANSWER_SECONDS + min(0.5 * waited, patience or _LONGEST_ANSWER_SECONDS)
             try:
                 answer = await self._bus.request(subjects.control(self._broker.world), request, wait)
             except Unanswered:
@@ -102,9 +103,10 @@ class RemoteWorld:
             if not isinstance(answer, NotNow):
                 return answer
             self._require_alive()
-            if answer.lasting or (patience and clock() - started > patience):
+            hopeful = clock() if answer.passing else hopeful
+            if answer.lasting or (patience and clock() - hopeful > patience):
                 raise Unreachable(f"world {self._broker.world!r} at {self._broker.address}: {answer.cause}")
-            if not patience and waited > START_SECONDS and told != answer.cause:
+            if waited > START_SECONDS and told != answer.cause:
                 _log.warning("waiting for the world", cause=(told := answer.cause))
             await asyncio.sleep(_POLL_SECONDS)
 

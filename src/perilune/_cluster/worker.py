@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
+from functools import cache
 from typing import Any, Literal
 
 import structlog
@@ -12,7 +13,9 @@ from perilune._cluster.keeper import Life
 from perilune._cluster.monitoring import Monitor, monitoring
 from perilune._local import run
 from perilune._presenting import present
+from perilune_automation.blackbox import ROUNDS
 from perilune_automation.checking import answer_check
+from perilune_automation.registry import find_maneuver, maneuver_names
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.gateway.server import Gateway
@@ -25,10 +28,11 @@ from perilune_shared.wire.connection import connect
 from perilune_shared.wire.hosting import Host
 from perilune_shared.wire.jetstream import jetstream_store
 from perilune_shared.wire.nats_bus import NatsBus, open_bus
-from perilune_shared.wire.presence import Beat, this_build
+from perilune_shared.wire.presence import BEAT_SECONDS, Beat, this_build
 from perilune_shared.wire.racing import race
 from perilune_shared.wire.store import StoreFault
 from perilune_shared.wire.subjects import Role
+from perilune_shared.world.errors import InputError
 
 _SWITCH_SECONDS = 5e-4
 """Python's default would let a long solve hold up each of a round's reads and writes for 5 ms."""
@@ -36,10 +40,19 @@ _SWITCH_SECONDS = 5e-4
 _log = structlog.get_logger()
 
 
+@cache
 def warm_up() -> None:
     """Compile or load the flight kernels now, and not in a world's first tick."""
     ship = {"name": "trial", "orbit": {"body": "Earth", "altitude": 1e6}, "orders": [{"type": "wait", "duration": 1}]}
     run({"ships": [ship]})
+
+
+def import_maneuvers() -> None:
+    for name in maneuver_names():
+        try:
+            find_maneuver(name)
+        except InputError as fault:
+            _log.warning("a maneuver is broken", cause=str(fault))
 
 
 def work(role: Role, broker: Broker, life: Life, metrics: tuple[str, int] | None = None) -> None:
@@ -100,25 +113,28 @@ async def _schedule(bus: NatsBus, life: Life, stop: asyncio.Event, monitor: Moni
 async def _host_shards(role: Literal["physics", "automation"], bus: NatsBus, life: Life, stop: asyncio.Event) -> None:
     broker = bus.connection.broker
     host: Host[Any] = physics_host(bus) if role == "physics" else automation_host(lambda: attendance.suspects())
-    beat = Beat(role, life.name, this_build(), 0, succeeds=life.succeeds, accusations=life.accusations)
-    attendance = Attendance(broker.world, beat, host)
+    beat = Beat(role, life.name, this_build(), 0, "starting", life.succeeds, life.accusations)
+    attendance, done = Attendance(broker.world, beat, host), threading.Event()
 
     async def handle(request: Any) -> Any:
-        return answer_check(request) if isinstance(request, Check) else await host.handle(request)
+        if not isinstance(request, Check):
+            return await host.handle(request)
+        ROUNDS.enter("a client's request", "", 0.0)  # a user's validator may hang too
+        answer = answer_check(request)
+        ROUNDS.leave()
+        return answer
 
-    async def beat_while_serving() -> None:
+    async def keep_beating() -> None:
         while True:
-            async with open_bus(broker, role, wait=True) as own_bus:
-                await race(attendance.keep_beating(own_bus), own_bus.connection.closed.wait(), _until_set(done))
-            if done.is_set():
-                return
+            async with open_bus(broker, role, wait=True) as own:
+                await race(attendance.keep_beating(own), own.connection.closed.wait())
 
-    await attendance.take_up(bus, handle)
-    done = threading.Event()
-    threading.Thread(target=asyncio.run, args=[beat_while_serving()], name="heart", daemon=True).start()
-    _log.info("ready", build=this_build())
+    heart = asyncio.get_running_loop().run_in_executor(None, asyncio.run, race(keep_beating(), _until_set(done)))
     try:
-        await race(attendance.stay(), stop.wait())
+        warm_up()
+        await attendance.take_up(bus, handle)
+        _log.info("ready", build=this_build())
+        await race(attendance.stay(), asyncio.shield(heart), stop.wait())
         await attendance.hand_over(bus)
     finally:
         done.set()
@@ -127,4 +143,4 @@ async def _host_shards(role: Literal["physics", "automation"], bus: NatsBus, lif
 
 async def _until_set(flag: threading.Event) -> None:
     while not flag.is_set():
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(BEAT_SECONDS)
