@@ -57,11 +57,13 @@ orders = [{ type = "steer", attitude = "prograde", throttle = 0.01, duration = 1
 
 
 def ship(name, how, thinking=False):
+    order = f'{{ type = "misbehave", how = "{how}", thinking = {str(thinking).lower()} }}'
+    rule = f'{{ when = [{{ field = "time", op = ">", value = 100 }}], then = [{order}] }}'
     return f"""
 [[ships]]
 name = "{name}"
 orbit = {{ body = "Earth", altitude = "500 km" }}
-orders = [{{ type = "misbehave", how = "{how}", thinking = {str(thinking).lower()} }}]
+{f"rules = [{rule}]" if name == "ruled" else f"orders = [{order}]"}
 """
 
 
@@ -92,7 +94,7 @@ def test_maneuvers_that_hang_or_kill_their_worker_are_aborted_while_the_others_f
     culprits = {
         "looping": ("loop", False, "ran for 2 s"),
         "sleeping thinker": ("sleep", True, "ran for 2 s"),
-        "exiting": ("exit", False, "exit status 0"),
+        "ruled": ("exit", False, "exit status 0"),
         "dying thinker": ("die", True, "SIGKILL"),
     }
     ships = "".join(ship(name, how, thinking) for name, (how, thinking, _) in culprits.items())

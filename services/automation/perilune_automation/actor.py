@@ -83,8 +83,8 @@ class Actor:
                 self.queue.append(order)
 
     def post(self, order_id: str, time: float, ending: Ending) -> None:
-        if any(order["id"] == order_id for order in self.open_orders):
-            self._mailbox[order_id] = (time, ending)
+        """The order may be one that a rule has yet to give."""
+        self._mailbox[order_id] = (time, ending)
 
     def wake(self, row: Row, events: list[Event]) -> Command:
         """Fly orders until one of them gives a command, or none is left."""
