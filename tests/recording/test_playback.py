@@ -33,15 +33,18 @@ def test_every_track_is_within_a_metre_of_the_flight(medley):
     assert {event["kind"] for event in medley.result.events} >= {"liftoff", "touchdown", "crash", "soi", "burn"}
     random = np.random.default_rng(6)
     times = np.sort([*random.uniform(0, 3000, 10), *random.uniform(3000, 30_000, 20)])
+    worst = 0.0
     tracks = {name: recording.states(name, times) for name in medley.result.ships}
     for row, time in enumerate(times.tolist()):
         for name, ship in flown_to(medley.scenario, time).ships.items():
             track = tracks[name]
             assert (track["body"][row], track["status"][row]) == (ship.body, ship.status), (name, time)
-            assert math.dist(track["position"][row], ship.position) < 1.0, (name, time)
+            worst = max(worst, math.dist(track["position"][row], ship.position))
+            assert worst < 1.0, (name, time)
             assert math.dist(track["velocity"][row], ship.velocity) < 0.05, (name, time)
             assert track["fuel"][row] == pytest.approx(ship.fuel, abs=1.0), (name, time)
             assert (track["lat"][row], track["lon"][row]) == pytest.approx((ship.lat, ship.lon), abs=1e-4)
+    print(f"worst track error: {worst:.3f} m")
 
 
 @pytest.mark.parametrize("time", [5.0, 340.0, 700.0, 1240.0, 9010.0, 25_000.0])

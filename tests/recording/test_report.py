@@ -58,7 +58,7 @@ def test_a_flight_can_be_looked_through(browser, medley, tmp_path):
             (["globe"], ("#globe", 0.4, 0.6)),
             (["charts", "globe", "map"], ("#charts", 0.2, 0.3)),
             (["charts"], ("#whole",)),
-            (["globe", "map"], ("#views button",)),
+            (["globe"], ("#views button",)),
         ):
             before = [browser.value(_PICTURE.format(name)) for name in pictures]
             browser.drag(*gesture)

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from perilune_shared.dynamics.records import Table
 from perilune_shared.wire.segments import Floats
 from perilune_shared.world.bodies import Body
 
-_MOST_SAMPLES, _MOST_OF_ONE = 120_000, 40_000
+_MOST_SAMPLES, _MOST_OF_ONE = 120_000, 20_000
 _TURN = math.radians(2.0)
 """Between two samples, if there is room."""
 _FEWEST_IN_AN_ARC = 48
@@ -37,13 +38,14 @@ def drawing(sky: Sky, tracks: Sequence[Track], targets: dict[str, Track]) -> dic
 
 
 def _sampled(sky: Sky, track: Track, most: int) -> Table:
-    """Both sides of each jump are there, at one time."""
+    """Both sides of each jump are there, at one time. If there is no room for all, the longest arcs are thinned."""
     arcs = list(track.arcs())
     plans = [_progress(arc, sky.bodies[arc.segments["body"][0]]) for arc in arcs]
-    thinning = min(1.0, most / sum(progress[-1] + 1.0 for _, progress in plans))
+    wanted = [math.ceil(progress[-1]) for _, progress in plans]
+    ceiling = bisect_right(range(most), most, key=lambda level: sum(min(count, level) for count in wanted))
     pieces = []
     for arc, (knots, progress) in zip(arcs, plans, strict=True):
-        marks = np.linspace(0.0, progress[-1], max(2, math.ceil(thinning * progress[-1])))
+        marks = np.linspace(0.0, progress[-1], max(2, min(math.ceil(progress[-1]), ceiling)))
         pieces.append(track.at(np.interp(marks, progress, knots), arc))
     states = np.concatenate(pieces)
     return states if len(states) <= 2 * most else states[np.linspace(0, len(states) - 1, most).astype(int)]

@@ -96,7 +96,11 @@ function drawStrip(pen, track, strip, top) {
   }
   if (!points.length) return;
   const line = new Path2D();
-  for (const [x, value] of points) line.lineTo(x, y(value));
+  for (const column of Map.groupBy(points, ([x]) => Math.round(x)).values()) {
+    const byValue = column.toSorted((a, b) => a[1] - b[1]); // within a pixel, only the extremes and the ends show
+    const kept = [column[0], byValue[0], byValue.at(-1), column.at(-1)];
+    for (const [x, value] of column.filter((point) => kept.includes(point))) line.lineTo(x, y(value));
+  }
   stroke(pen, line, strip.colour, 1.5);
   line.lineTo(points.at(-1)[0], y(low));
   line.lineTo(points[0][0], y(low));

@@ -1,15 +1,16 @@
-// Ground tracks on the body in view, with longitude and latitude to one scale.
+// Ground tracks on the body that the chosen ship is about, with longitude and latitude to one scale.
 
 const LONGEST_LEG = 40; // degrees of arc; samples farther apart than this are drawn as dots
 
 function drawMap() {
   const pen = freshPen(element("map"));
-  const view = flight.views[shown.view];
+  const body = shown.track.body[locate(shown.track, shown.time)[0]];
   const x = (longitude) => ((longitude + 180) / 360) * pen.width;
   const y = (latitude) => ((90 - latitude) / 180) * pen.height;
-  element("over").textContent = `over ${view.name}`;
+  element("over").textContent = `over ${flight.bodies[body]}`;
 
-  Object.assign(pen, { fillStyle: `rgb(${TINTS[view.name] ?? GREY}, 0.09)` }).fillRect(0, 0, pen.width, pen.height);
+  pen.fillStyle = `rgb(${TINTS[flight.bodies[body]] ?? GREY}, 0.09)`;
+  pen.fillRect(0, 0, pen.width, pen.height);
   for (let longitude = -150; longitude < 180; longitude += 30) {
     stroke(pen, new Path2D(`M${x(longitude)} 0V${pen.height}`), "#fff", 1, longitude ? 0.06 : 0.16);
     if (longitude % 60 === 0) write(pen, bearing(longitude, "EW"), x(longitude), pen.height - 9, ink.dim, "center");
@@ -21,7 +22,7 @@ function drawMap() {
 
   for (const track of inDrawingOrder()) {
     const paths = pathsOf(track, (k, line) => {
-      if (track.body[k] !== view.index || track.body[k + 1] !== view.index) return;
+      if (track.body[k] !== body || track.body[k + 1] !== body) return;
       const [from, to, start, end] = [track.lon[k], track.lon[k + 1], track.lat[k], track.lat[k + 1]];
       const wrap = 360 * Math.round((to - from) / 360);
       const leg = Math.hypot((to - wrap - from) * Math.cos((start * Math.PI) / 180), end - start);
@@ -31,7 +32,7 @@ function drawMap() {
     });
     strokeTrack(pen, track, paths);
     const [k] = locate(track, shown.time);
-    if (exists(track, shown.time) && track.body[k] === view.index) {
+    if (exists(track, shown.time) && track.body[k] === body) {
       const [longitude, latitude] = ["lon", "lat"].map((key) => valueAt(track, key, shown.time));
       marker(pen, x(longitude), y(latitude), colourOf(track, k), track === shown.track ? 4.5 : 3);
     }
