@@ -9,11 +9,19 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from commands import environment
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(?:<!-- file: (\S+) -->\n)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = ["README.md", "docs/first-flight.md", "docs/scenarios.md", "docs/python.md", "docs/guidance.md"]
+PAGES = [
+    "README.md",
+    "docs/first-flight.md",
+    "docs/scenarios.md",
+    "docs/python.md",
+    "docs/guidance.md",
+    "docs/recordings.md",
+]
 
 
 def follow(page, folder):
