@@ -21,6 +21,7 @@ _GLANCE, _STUDY = 8, 48
 _NEAR_THE_BEST = 1.3
 _EXTRA_BURN, _EXTRA_BURN_IN_HASTE = 1.005, 1.2
 """A way has to save this much to be worth a burn more: to the strategies that save Δv, and to those that save time."""
+_THRIFTY = ("hohmann", "lambert")
 _DEEPEST = 2e-3
 
 
@@ -64,14 +65,12 @@ def _delta_v(impulses: list[Impulse]) -> float:
 
 def _ways(trip: Trip, strategy: str, is_plain: bool) -> Iterator[Way]:
     yield Way()
+    if strategy in _THRIFTY and trip.is_local:
+        yield Way(winds=True)
     if trip.away.is_ring and len(trip.away.bodies) == 1:
-        if strategy == "lambert" and trip.is_local:
-            yield Way(winds=True)
         return
     yield Way(sense=-1.0)
-    if strategy == "lambert" and trip.is_local:
-        yield Way(winds=True)
-    may_bend = strategy == "hohmann" or (strategy == "lambert" and not is_plain)
+    may_bend = strategy in _THRIFTY and not is_plain
     planes = [int(plane) for plane in Plane if may_bend or plane == Plane.EXACT]
     yield from (Way(plane=plane) for plane in planes[1:])
     if trip.is_local and trip.home.is_held and not is_plain:
@@ -81,7 +80,7 @@ def _ways(trip: Trip, strategy: str, is_plain: bool) -> Iterator[Way]:
 def _best(trip: Trip, strategy: str, is_plain: bool, attempt: int) -> Iterator[Option]:
     start = (trip.problem.earliest, trip.problem.earliest + trip.problem.longest, 0.0)
     first = 1 + 100_000 * attempt
-    extra = _EXTRA_BURN if strategy in ("hohmann", "lambert") else _EXTRA_BURN_IN_HASTE
+    extra = _EXTRA_BURN if strategy in _THRIFTY else _EXTRA_BURN_IN_HASTE
     glances = [_search(trip, way, extra, first, _GLANCE, start) for way in _ways(trip, strategy, is_plain)]
     glances.sort(key=lambda finding: finding.price)
     for rank, finding in enumerate(glances):
@@ -93,6 +92,9 @@ def _best(trip: Trip, strategy: str, is_plain: bool, attempt: int) -> Iterator[O
 
 def _search(trip: Trip, way: Way, extra: float, first: int, hops: int, known: Vector) -> _Finding:
     problem, period = trip.problem, trip.home.period
+    if trip.is_local and not way.winds:  # an arc of less than a turn that takes longer is never the cheapest
+        longest = 4.0 * half_period(trip.home.bodies[0].mu, trip.home.reach, trip.away.reach)
+        problem = problem._replace(longest=min(problem.longest, max(longest, problem.shortest)))
     third, width = (0.0, 0.0), 0.0
     if way.phased:
         third, width = (-period, period), 0.02 * period
@@ -102,7 +104,7 @@ def _search(trip: Trip, way: Way, extra: float, first: int, hops: int, known: Ve
     scales = (min(_basin(trip.home), flight), flight if trip.away.is_ring else min(_basin(trip.away), flight), width)
     arcs = np.zeros(1, ARC)
     point, price = search(problem, trip.tracks, way, arcs, third, scales, first, hops, known)
-    return _Finding(price * extra ** (way.phased + (way.plane != Plane.EXACT)), way, point, arcs[0])
+    return _Finding(price * extra ** (way.phased + way.winds + (way.plane != Plane.EXACT)), way, point, arcs[0])
 
 
 def _basin(end: End) -> float:

@@ -28,6 +28,11 @@ def corrected(course: Course, ship: Ship, destination: Destination, engine: Engi
     return correct(course._replace(terms=terms), Origin(ship), destination, engine, thrifty=False)
 
 
+def is_much_dearer(course: Course, than: Course) -> bool:
+    """Whether a correction has cost so much that a new plan might do better."""
+    return course.delta_v > 1.1 * than.delta_v + 10.0
+
+
 def aim(course: Course, engine: Engine) -> Command:
     burn = course.burns[0]
     return Command(Attitude.DIRECTION, burn.direction(-0.5 * engine.duration(norm(burn.push))), wake_time=burn.ignition)
@@ -40,8 +45,10 @@ def ignite(course: Course, ship: Ship, engine: Engine) -> Firing:
     return Firing(ship.time + 0.5 * duration, throttle, ship.delta_v + size, (ship.time, ship.delta_v, ship.mass))
 
 
-def steer(course: Course, firing: Firing, ship: Ship) -> Command | None:
+def steer(voyage: Voyage, ship: Ship) -> Command | None:
     """None once the accelerometer says that the burn is over."""
+    course, firing = voyage.course, voyage.firing
+    assert course is not None and firing is not None
     if ship.delta_v >= firing.cutoff - 1e-6:
         return None
     burn = course.burns[0]

@@ -1,5 +1,7 @@
 """Plans a course, or says why there is none."""
 
+from statistics import median
+
 from perilune_automation.maneuver import Abort, require_delta_v
 from perilune_automation.maneuvers.rendezvous.arcs.course import Course, Engine
 from perilune_automation.maneuvers.rendezvous.arcs.draft import draft
@@ -7,56 +9,75 @@ from perilune_automation.maneuvers.rendezvous.arcs.options import Option, option
 from perilune_automation.maneuvers.rendezvous.arcs.shooting import correct
 from perilune_automation.maneuvers.rendezvous.arcs.trip import Trip
 from perilune_automation.maneuvers.rendezvous.order import Journey
+from perilune_shared.orbits.elements import inverse_semi_major_axis
+from perilune_shared.orbits.vectors import norm
 
 _ATTEMPTS, _TRIES = 3, 3
 """Searches, and drafts corrected after each."""
-_AS_SKETCHED = 1.1
-"""A course that costs more than this times its option's price sends the planner on to the next option."""
-_HOPELESS = 1.3
-_LONG_BURN = 1.5
-"""The angle of an orbit beyond which a burn is nothing like an impulse."""
-
-
-def with_reserve(delta_v: float) -> float:
-    """For trims and the approach."""
-    return 1.005 * delta_v + 1.0
+_BOUNDLESS = 1e9
+_LONG_BURN, _ENDLESS_BURN = 1.0, 5.0
+"""As angles of an orbit: a burn that is little like an impulse, and one that is not worth trying."""
 
 
 def plan(order: Journey, trip: Trip, engine: Engine) -> Course:
-    ship, tried = trip.origin.ship, list[Option]()
-    courses: list[Course] = []
+    """The cheapest of the options that hold in the real dynamics. Raises `Abort` if the ship can fly none."""
+    ship, courses = trip.origin.ship, list[Course]()
+    if trip.problem.parabolic and not trip.is_local:
+        trip = _calibrated(trip, engine)
     for attempt in range(_ATTEMPTS):
-        found = options(trip, order.strategy, attempt)
-        if found and not attempt and (least := min(option.delta_v for option in found)) > _HOPELESS * ship.delta_v_left:
-            require_delta_v(order, ship, with_reserve(least))
+        found = [option for option in options(trip, order.strategy, attempt) if option.strain < _ENDLESS_BURN]
         for option in found[:_TRIES]:
-            if any(course.delta_v < _AS_SKETCHED * option.price + 10.0 for course in courses):
+            if any(course.delta_v <= min(_to_beat(option), ship.delta_v_left) for course in courses):
                 break
-            tried.append(option)
             guess = draft(option.impulses, engine, trip.terms)
             if course := correct(guess, trip.origin, trip.destination, engine, thrifty=True):
                 courses.append(course)
         if courses:
             best = min(courses, key=lambda course: course.delta_v)
-            require_delta_v(order, ship, with_reserve(best.delta_v))
+            require_delta_v(order, ship, _with_reserve(best.delta_v))
             return best
-    raise _refusal(order, trip, tried)
+    raise _refusal(order, trip)
 
 
-def _refusal(order: Journey, trip: Trip, tried: list[Option]) -> Abort:
+def _calibrated(trip: Trip, engine: Engine) -> Trip:
+    """The bodies at the ends hurry the ship along, so the real arc with a parabola's times has too little energy.
+
+    Shooting could mend that only by changing those times, which are tied to the phases of the orbits at both ends.
+    """
+    top = trip.home.bodies[0]
+    for option in options(trip, "parabolic", 0)[:1]:
+        guess = draft(option.impulses, engine, trip.terms._replace(parabolic_about=None))
+        if course := correct(guess, trip.origin, trip.destination, engine, thrifty=True):
+            knots = [knot for knot in course.knots if knot.body == top.index]
+            alphas = [inverse_semi_major_axis(top.mu, knot.position, knot.velocity) for knot in knots]
+            return trip._replace(problem=trip.problem._replace(bias=-median(alphas or [0.0])))
+    return trip
+
+
+def _with_reserve(delta_v: float) -> float:
+    """For trims and the approach."""
+    return 1.005 * delta_v + 1.0
+
+
+def _to_beat(option: Option) -> float:
+    """The Δv of a course that makes an option not worth correcting. Conics misjudge it by about J2 times the speed."""
+    return 1.05 * max(option.delta_v, 0.95 * option.price) - 2e-3 * norm(option.impulses[0].before.velocity)
+
+
+def _refusal(order: Journey, trip: Trip) -> Abort:
+    """What a ship with boundless thrust could do tells whether geometry, fuel or thrust is to blame."""
     ship, problem = trip.origin.ship, trip.problem
     wait = max(problem.latest - ship.time, 0.0)
-    bounds = f"leaves within {wait:,.0f} s and takes at most {problem.longest:,.0f} s"
-    if not tried:
-        reason = f"no {order.strategy} arc that {bounds} stays clear of {trip.home.bodies[0].name}"
+    arc = f"no {order.strategy} arc that leaves within {wait:,.0f} s and takes at most {problem.longest:,.0f} s"
+    ideal = options(trip._replace(problem=problem._replace(acceleration=_BOUNDLESS)), order.strategy, 1)
+    if not ideal:
+        reason = f"{arc} stays clear of {trip.home.bodies[0].name}"
         return Abort("unreachable", reason, max_wait=wait, flight_time=problem.longest)
-    best = min(tried, key=lambda option: option.delta_v)
-    require_delta_v(order, ship, with_reserve(best.delta_v))
+    best = min(ideal, key=lambda option: option.delta_v)
+    require_delta_v(order, ship, _with_reserve(best.delta_v))
     burning = ship.burn_time(best.delta_v)
-    if best.strain > _LONG_BURN or burning > 0.5 * problem.longest:
-        reason = (
-            f"at {ship.max_acceleration:.3g} m/s² the {best.delta_v:,.0f} m/s would take {burning:,.0f} s of burning"
-        )
+    if best.strain * _BOUNDLESS / problem.acceleration > _LONG_BURN or burning > 0.3 * problem.longest:
+        reason = f"{best.delta_v:,.0f} m/s at {ship.max_acceleration:.3g} m/s² is {burning:,.0f} s of burning"
         return Abort("insufficient_thrust", f"{reason}, too long for a ballistic arc", needed=best.delta_v)
-    reason = f"no {order.strategy} arc that {bounds} could be flown; the best on conics takes {best.delta_v:,.0f} m/s"
+    reason = f"{arc} holds in the real dynamics; the best on conics takes {best.delta_v:,.0f} m/s"
     return Abort("no_convergence", reason, needed=best.delta_v)

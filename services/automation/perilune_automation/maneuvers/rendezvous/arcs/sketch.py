@@ -87,6 +87,11 @@ def _faded(first: Coast, second: Coast, start: float, end: float) -> Coast:
     return lambda time: first(time).mixed(second(time), (time - start) / (end - start))
 
 
+def _reach(body: Body) -> float:
+    """The outer arc leads to a body's centre, so even the smallest body has to take over well above its ground."""
+    return max(body.soi, 12.0 * body.radius) if body.soi < 3.0 * body.radius else body.soi
+
+
 def _patched(leaving: list[Conic], reaching: list[Conic], bend: float | None) -> Coast:
     """The innermost hyperbola that is still within its sphere of influence, or else the arc about the common body."""
     start, end = leaving[0].time, reaching[0].time
@@ -96,7 +101,7 @@ def _patched(leaving: list[Conic], reaching: list[Conic], bend: float | None) ->
         for levels in (leaving, reaching):
             for inner in levels[:0:-1]:
                 is_near = abs(time - inner.time) < _MOST_OF_THE_WAY * (end - start)
-                if is_near and norm((there := inner.at(time)).position) < inner.body.soi:
+                if is_near and norm((there := inner.at(time)).position) < _reach(inner.body):
                     return there
         return whole(time) if bend is None else (leaving if time < bend else reaching)[0].at(time)
 

@@ -62,7 +62,8 @@ def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, n
     hohmann_time = half_period(top.mu, home.size, away.size)
     shortest, longest = _flight_times(order, home, away, hohmann_time)
     earliest = max(now + engine.turning, home.free_from)
-    latest = since + order.max_wait if order.max_wait is not None else earliest + _default_wait(home, away)
+    crosses = not isinstance(destination, Ring) and destination.body(ship.time) is not ship.body
+    latest = since + order.max_wait if order.max_wait is not None else earliest + _default_wait(home, away, crosses)
     final = now + _SHARE_OF_TIME_LEFT * (min(system.end, LONGEST_RUN) - now)
     if (last := final - shortest) <= earliest:
         raise Abort("unreachable", f"the world's time runs out in {(final - now) / DAY:,.1f} days, before any arrival")
@@ -91,7 +92,7 @@ def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, n
     parabolic, bound = order.strategy == "parabolic", order.flight_time or order.strategy in SHARE_OF_HOHMANN_TIME
     problem = Problem(
         len(home.bodies), len(away.bodies), float(ring), earliest, float(latest), shortest, longest, horizon,
-        hohmann_time, parabolic, engine.thrust / engine.mass, engine.exhaust_speed, engine.turning, 1.0,
+        hohmann_time, parabolic, engine.thrust / engine.mass, engine.exhaust_speed, engine.turning,
     )  # fmt: skip
     limits = (order.flight_time or 0.0, longest if bound else 2.0 * longest)
     terms = Terms(now + engine.turning, latest, *limits, floors, top.index if parabolic else None)
@@ -107,19 +108,27 @@ def _flight_times(order: Journey, home: End, away: End, hohmann_time: float) -> 
     if order.strategy == "parabolic":
         return 0.02 * hohmann_time, 0.6 * slowest
     if len(home.bodies) > 1 or len(away.bodies) > 1:
-        return 0.05 * hohmann_time, 1.6 * slowest
-    return 0.05 * hohmann_time, (10.0 if order.strategy == "lambert" else 4.0) * slowest
+        return 0.05 * hohmann_time, (1.6 if _synodic_period(home, away) < math.inf else 2.6) * slowest
+    return 0.05 * hohmann_time, 10.0 * slowest
 
 
-def _default_wait(home: End, away: End) -> float:
+def _default_wait(home: End, away: End, crosses: bool) -> float:
     """A day or five orbits about one body. Between bodies, long enough for their phases and planes to line up once."""
-    if len(home.bodies) == len(away.bodies) == 1:
+    if len(home.bodies) == len(away.bodies) == 1 and not (crosses and away.period > home.period):
         return max(DAY, 5.0 * home.period)
     if len(away.bodies) == 1 and away.is_ring:
-        return max(DAY, 5.0 * home.period, home.year)
+        return max(DAY, 5.0 * home.period, 0.6 * home.year)
     inner, outer = sorted((home, away), key=lambda end: end.year)
-    synodic = 1.0 / max(1.0 / inner.year - 1.0 / outer.year, 0.2 / outer.year)
-    return max(DAY, synodic, 0.6 * outer.year if len(inner.bodies) == 1 else 0.0)
+    synodic = _synodic_period(home, away)
+    if synodic == math.inf or len(inner.bodies) == 1:
+        return max(DAY, 0.6 * outer.year, synodic if synodic < math.inf else 0.0)
+    return max(DAY, synodic)
+
+
+def _synodic_period(home: End, away: End) -> float:
+    """Infinite for two ends that keep pace so nearly that there is no window to wait for."""
+    faster, slower = sorted((1.0 / home.year, 1.0 / away.year), reverse=True)
+    return 1.0 / (faster - slower) if faster > 1.15 * slower else math.inf
 
 
 def _end_of_path(ship: Ship, centre: Body, earliest: float, latest: float) -> float:

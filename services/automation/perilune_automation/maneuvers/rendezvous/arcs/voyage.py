@@ -26,6 +26,8 @@ class Voyage(NamedTuple):
     firing: Firing | None = None
     gain: float = 1.0
     """The thrust as measured, over the class's."""
-    review: float | None = None
-    """When to act on news of the target, if no more has come by then."""
+    has_news: bool = False
+    """Whether the target has done anything since the last correction."""
+    haven: tuple[int, float] | None = None
+    """Once it has departed: the body that it is bound for, and how far from it the course ends."""
     plans: int = 0

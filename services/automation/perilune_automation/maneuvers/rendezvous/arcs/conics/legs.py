@@ -25,6 +25,8 @@ from perilune_shared.orbits.vectors import (
     vector,
 )
 
+PENALTY = 20.0
+"""Straying past a limit by some share costs this many times that share of the speed: more than it could save."""
 _MOST_PHASING_ORBITS = 100
 
 
@@ -77,11 +79,12 @@ def phase(track: Record, arc: Record, earliest: float, lag: float) -> tuple[Vect
 
 
 @jitable
-def parabolic_time(mu: float, start: Vector, end: Vector, normal: Vector) -> float:
-    """Euler's equation, for the arc that turns right-handedly about `normal`."""
+def parabolic_time(mu: float, start: Vector, end: Vector, normal: Vector, alpha: float) -> float:
+    """Euler's equation for the arc that turns right-handedly about `normal`, with Lagrange's next term in α = 1/a."""
     chord = norm(sub(end, start))
     s, side = 0.5 * (norm(start) + norm(end) + chord), dot(normal, cross(start, end))
-    return math.sqrt(2.0 / mu) / 3.0 * (s * math.sqrt(s) - math.copysign(math.sqrt(abs(s - chord) ** 3), side))
+    far, near = math.sqrt(s**3), math.copysign(math.sqrt(abs(s - chord) ** 3), side)
+    return math.sqrt(2.0 / mu) * ((far - near) / 3.0 + alpha * (far * s - near * (s - chord)) / 20.0)
 
 
 @jitable
@@ -110,19 +113,22 @@ def connect(
         twist = secular_rates(mu, track.j2_area, pole, r0, v0)[2] * span
         r1, v1 = rotate(r1, pole, -twist), rotate(v1, pole, -twist)
     first, second, arc.bend, rest = _planes(way, r0, v0, r1, v1)
-    angle, revolutions = arc.bend + rest, 0
+    angle, most = arc.bend + rest, 0
     if way.winds:
         other = inverse_semi_major_axis(mu, r1, v1)
         size = 0.5 / alpha + 0.5 / other if min(alpha, other) > 0.0 else 0.5 * (norm(r0) + norm(r1))
-        revolutions = max(math.floor((span * math.sqrt(mu / size**3) - angle) / math.tau + 0.5), 0)
-    least, leaving, reaching = math.inf, (math.nan, math.nan, math.nan), (math.nan, math.nan, math.nan)
-    for branch in range(2 if revolutions else 1):
-        rising, arriving, momentum = planar_arc(mu, norm(r0), norm(r1), angle, span, revolutions, branch == 1)
+        most = max(math.floor((span * math.sqrt(mu / size**3) - angle) / math.tau + 0.75), 0)
+    least, depth = math.inf, 0.0
+    leaving = reaching = (math.nan, math.nan, math.nan)
+    for choice in range(max(2 * most - 2, 1), 2 * most + 2):  # two arcs for each count of revolutions, but one for none
+        revolutions, larger = choice // 2, choice % 2 == 1
+        rising, arriving, momentum = planar_arc(mu, norm(r0), norm(r1), angle, span, revolutions, larger)
         start, end = arc_velocity(r0, first, rising, momentum), arc_velocity(r1, second, arriving, momentum)
-        cost = norm(sub(start, v0)) + norm(sub(end, v1))
+        strays = trespass(track, r0, start, angle + math.tau * revolutions)
+        cost = norm(sub(start, v0)) + norm(sub(end, v1)) + PENALTY * norm(start) * strays
         if cost < least:
-            least, leaving, reaching = cost, start, end
-    arc.depth = max(arc.depth, trespass(track, r0, leaving, angle + math.tau * revolutions))
+            least, depth, leaving, reaching = cost, strays, start, end
+    arc.depth = max(arc.depth, depth)
     across, climb = dot(cross(first, unit(r0)), leaving), dot(unit(r0), leaving)
     circling = mu / (across * norm(r0))
     at_bend = circling + (across - circling) * math.cos(arc.bend) - climb * math.sin(arc.bend)

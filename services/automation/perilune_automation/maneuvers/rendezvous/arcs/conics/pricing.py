@@ -7,6 +7,7 @@ if it has phasing orbits, or the angle of its arc if the goal is a ring about th
 import math
 
 from perilune_automation.maneuvers.rendezvous.arcs.conics.legs import (
+    PENALTY,
     connect,
     escape_velocity,
     parabolic_time,
@@ -18,13 +19,11 @@ from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import Problem
 from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import track_state
 from perilune_shared.dynamics.records import Record, Table
 from perilune_shared.jit import jitable
-from perilune_shared.orbits.elements import orbit_normal
+from perilune_shared.orbits.elements import inverse_semi_major_axis, orbit_normal
 from perilune_shared.orbits.vectors import Vector, cross, dot, norm, rotate, scale, store, sub, unit
 
 _IMPATIENCE = 0.02
 """The share of the Δv that it is worth to arrive e times sooner."""
-_PENALTY = 20.0
-"""Straying past a limit by some share costs this many times that share of the speed: more than it could save."""
 
 
 @jitable
@@ -98,7 +97,9 @@ def _goal(
     for _ in range(8):
         if track.count:
             r, v = track_state(track, arc.arrival)
-        gap = arc.departure + parabolic_time(track.mu, start, r, normal) - arc.arrival if problem.parabolic else 0.0
+        if not problem.parabolic:
+            break
+        gap = arc.departure + parabolic_time(track.mu, start, r, normal, problem.bias) - arc.arrival
         if not abs(gap) > 1e-5 * (arc.arrival - arc.departure):
             break
         move, last_gap = gap / min(max((last_gap - gap) / move, 0.3), 2.0) if move else gap, gap
@@ -123,8 +124,9 @@ def _price(problem: Problem, tracks: Table, way: Way, arc: Record, third: float)
     total += _reach(problem, tracks, arc, r1, v1, reaching)
     speed = max(norm(leaving), norm(reaching))
     crowding = (arc.lead[0] + arc.lead[1] + problem.turning) / (arc.arrival - arc.departure) - 0.6
-    total += speed * (_PENALTY * arc.depth + problem.caution * max(crowding, 0.0))
-    if problem.parabolic and abs(dot(leaving, leaving) * norm(r0) / top.mu - 2.0) > 1e-3:
+    total += speed * (PENALTY * arc.depth + problem.caution * max(crowding, 0.0))
+    error = inverse_semi_major_axis(top.mu, r0, leaving) - problem.bias
+    if problem.parabolic and abs(error) > 0.1 * abs(problem.bias) + 1e-3 / max(norm(r0), norm(r1)):
         return math.inf
     total *= 1.0 + _IMPATIENCE * math.log1p((arc.arrival - problem.earliest) / problem.hohmann_time)
     return total if total < math.inf else math.inf

@@ -29,8 +29,10 @@ class Problem(NamedTuple):
     exhaust_speed: float
     turning: float
     """How long the ship takes to turn round."""
-    caution: float
+    caution: float = 1.0
     """Scales the price of a long burn."""
+    bias: float = 0.0
+    """The 1/a that a patched conic needs, for the real arc to be parabolic."""
 
 
 class Plane(IntEnum):
