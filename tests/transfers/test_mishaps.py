@@ -34,7 +34,7 @@ def test_force_flies_it_anyway():
 
 @pytest.mark.parametrize("errors", [{}, {"thrust": -0.02, "pointing": 0.2}])
 def test_the_hauler_keeps_enough_to_capture(errors):
-    """With the fuel for the escape but not the capture it stays at home, and with 2% more than it asks for, it arrives."""
+    """With fuel for the escape but not the capture it stays at home. With 2% more than it asks for, it arrives."""
     hauler = {"class": "cargo_hauler", "errors": errors}
     order = refusal(chase(TO_LUNA, LLO, strategy="hohmann", ship={**hauler, "fuel": 2_400}))
     assert 3_300 < order.details["available"] < order.details["needed"]

@@ -126,11 +126,13 @@ def test_lambert_goes_round_several_times_when_that_is_cheapest():
 
 
 def test_no_two_strategies_are_one_flight():
-    """Towards a target in the same orbit, `hohmann` can phase and `lambert` has only its one arc."""
-    orders = [flown(LEO, AHEAD, strategy)[0] for strategy in STRATEGIES]
+    """The target is far ahead in a nearby orbit, so `hohmann` phases, while `lambert` has only its one arc."""
+    orders = [
+        flown(LEO, {**LEO, "altitude": 600e3, "true_anomaly": 300}, strategy, max_wait="12 h")[0]
+        for strategy in STRATEGIES
+    ]
     assert min(orders, key=lambda order: order.delta_v) is orders[0]
-    marks = sorted(order.details["transfer_time"] for order in orders)
-    assert all(np.diff(marks) > 30)
+    assert all(np.diff(sorted(order.delta_v for order in orders)) > 10)
 
 
 @pytest.mark.parametrize("max_wait", [0, 3_000])

@@ -1,9 +1,9 @@
 """Ballistic trips of every shape, on any tree of bodies, judged from the physics state."""
 
 import pytest
+from benchmarks import rendezvous as campaign
 
 import perilune
-from benchmarks import rendezvous as campaign
 from flying import Bench
 from journeys import Watched, assert_met, chase
 

@@ -66,7 +66,7 @@ def find_ends(ship: Ship, destination: Destination) -> tuple[End, End]:
     origin, now = Origin(ship), ship.time
     there = destination.centre if isinstance(destination, Ring) else _centre_of_goal(destination, ship)
     here, free_from = ship.body, now
-    if here.parent and here not in there.lineage and _apoapsis(origin, here, now) > _HELD * here.soi:
+    if here.parent and here not in there.lineage and _apoapsis(origin, here, now) > _hold(here):
         free = ship
         if norm(ship.position) < _FREE * here.soi:
             month = 2.0 * half_period(here.mu, here.soi, here.soi)
@@ -91,8 +91,13 @@ def _centre_of_goal(goal: Goal, ship: Ship) -> Body:
     if isinstance(goal, LagrangePoint):
         return goal.secondary if goal.number <= 2 and goal.secondary in ship.body.lineage else goal.primary
     body = goal.body(ship.time)
-    limit = body.soi if body in ship.body.lineage else _HELD * body.soi
+    limit = body.soi if body in ship.body.lineage else _hold(body)
     return body.parent if body.parent and _apoapsis(goal, body, ship.time) > limit else body
+
+
+def _hold(body: Body) -> float:
+    """A body too small to hold anything is still in the way, so it keeps whatever is near its ground."""
+    return max(_HELD * body.soi, 2.0 * body.radius)
 
 
 def _apoapsis(source: Origin | Goal, body: Body, time: float) -> float:

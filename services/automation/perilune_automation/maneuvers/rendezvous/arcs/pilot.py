@@ -25,7 +25,7 @@ def last_look(course: Course, engine: Engine) -> float:
 def corrected(course: Course, ship: Ship, destination: Destination, engine: Engine) -> Course | None:
     earliest = min(ship.time + engine.turning, max(course.burns[0].ignition, ship.time))
     terms = course.terms._replace(earliest=earliest, latest=max(course.terms.latest, earliest))
-    return correct(course._replace(terms=terms), Origin(ship), destination, engine, thrifty=False)
+    return correct(course._replace(terms=terms), Origin(ship), destination, engine, "coasting")
 
 
 def is_much_dearer(course: Course, than: Course) -> bool:
@@ -75,6 +75,6 @@ def measured(voyage: Voyage, ship: Ship, destination: Destination | None) -> Voy
         push = scale(left, burn.direction(ship.time + 0.5 * engine.duration(left) - firing.middle))
         rest = course.resumed(burn._replace(ignition=ship.time, push=push), 1.0 - left / norm(burn.push))
         rest = rest._replace(terms=rest.terms._replace(earliest=ship.time))
-        if better := correct(rest, Origin(ship), destination, engine, thrifty=False, is_lit=True):
+        if better := correct(rest, Origin(ship), destination, engine, "burning"):
             course, firing = better, ignite(better, ship, engine)
     return voyage._replace(course=course, firing=firing, gain=gain)

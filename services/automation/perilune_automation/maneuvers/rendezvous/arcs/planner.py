@@ -30,7 +30,7 @@ def plan(order: Journey, trip: Trip, engine: Engine) -> Course:
             if any(course.delta_v <= min(_to_beat(option), ship.delta_v_left) for course in courses):
                 break
             guess = draft(option.impulses, engine, trip.terms)
-            if course := correct(guess, trip.origin, trip.destination, engine, thrifty=True):
+            if course := correct(guess, trip.origin, trip.destination, engine, "draft"):
                 courses.append(course)
         if courses:
             best = min(courses, key=lambda course: course.delta_v)
@@ -47,7 +47,7 @@ def _calibrated(trip: Trip, engine: Engine) -> Trip:
     top = trip.home.bodies[0]
     for option in options(trip, "parabolic", 0)[:1]:
         guess = draft(option.impulses, engine, trip.terms._replace(parabolic_about=None))
-        if course := correct(guess, trip.origin, trip.destination, engine, thrifty=True):
+        if course := correct(guess, trip.origin, trip.destination, engine, "draft"):
             knots = [knot for knot in course.knots if knot.body == top.index]
             alphas = [inverse_semi_major_axis(top.mu, knot.position, knot.velocity) for knot in knots]
             return trip._replace(problem=trip.problem._replace(bias=-median(alphas or [0.0])))

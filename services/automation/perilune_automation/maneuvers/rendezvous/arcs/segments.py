@@ -12,8 +12,9 @@ from perilune_automation.maneuvers.rendezvous.arcs.course import SHORTEST_BURN, 
 from perilune_automation.maneuvers.rendezvous.arcs.ends import Floats
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Attitude, Cause, Record, Table, new_ships
+from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import apsides
-from perilune_shared.orbits.vectors import dot, vector
+from perilune_shared.orbits.vectors import vector
 
 POSITION, VELOCITY, START, END, PUSH = slice(0, 3), slice(3, 6), 6, 7, slice(8, 11)
 """A segment's inputs. Its outputs are its last position and velocity, and then its least radius."""
@@ -120,8 +121,9 @@ class Segments:
 
     def _is_waylaid(self, ship: Record) -> bool:
         body, r, v = self._system.bodies[ship["body"]], vector(ship["now"]["position"]), vector(ship["now"]["velocity"])
-        is_stranger = body.index not in self.bodies
-        return is_stranger and dot(r, v) < 0.0 and apsides(body.mu, r, v)[0] < 1.5 * body.clear_radius
+        if body.index in self.bodies or apsides(body.mu, r, v)[0] > 1.1 * body.clear_radius:
+            return False
+        return bool(ship["now"]["time"] + time_to_apsides(body.mu, r, v)[0] < ship["command"]["wake_time"])
 
     def _outputs(self, ships: Table, inputs: Floats) -> Floats:
         now, bodies = ships["now"], self._system.bodies

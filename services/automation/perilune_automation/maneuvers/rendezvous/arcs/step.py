@@ -20,7 +20,8 @@ def least_burns(squares: Floats, limits: Floats, pushes: Floats, prices: Floats,
     size = squares.shape[1] - 1
     is_push = np.arange(size) % 4 > 0
     weakest = 1e-2 / scale
-    triangle = np.linalg.qr(np.vstack([squares, np.sqrt(weakest) * np.eye(size, size + 1)[is_push]]), mode="r")
+    rows = np.vstack([squares, np.sqrt(weakest) * np.eye(size, size + 1)[is_push]])
+    triangle = np.asarray(np.linalg.qr(rows, mode="r"))
     back = np.linalg.inv(triangle[:size, :size])
     start = -back @ triangle[:size, size]
     burns, slopes = back[is_push], limits[:, :-1] @ back

@@ -22,7 +22,7 @@ _STEPS = (2.0**0.5, 3.0**0.5, 5.0**0.5, 7.0**0.5, 11.0**0.5, 13.0**0.5)
 
 @jitable
 def _draw(count: int, axis: int) -> float:
-    return count * _STEPS[axis] % 1.0
+    return float(count * _STEPS[axis] % 1.0)
 
 
 @jitable
