@@ -7,11 +7,11 @@ export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH):/usr/sbin
 .PHONY: demo test lint bench nats-server
 
 demo: .venv/.installed
-	$(BIN)/perilune run apollo-ascent
+	$(BIN)/perilune run lunar-shuttle
 
 # The first command compiles the kernels, so that the test processes don't each do so.
 test: .venv/.installed-dev nats-server
-	$(BIN)/perilune run apollo-ascent
+	$(BIN)/perilune run lunar-shuttle
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.installed-dev

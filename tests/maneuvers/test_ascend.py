@@ -113,3 +113,11 @@ def test_the_status_text_follows_the_phases():
     assert texts[0] == "Ascent — launch"
     for pattern in (r"gravity turn, apo \d\dkm / 50km", r"coast to apoapsis, \d+° to apo", "^Circularize — "):
         assert any(re.search(pattern, text) for text in texts), pattern
+
+
+@pytest.mark.parametrize("thrust", [15e3, 25e3, 40e3])
+def test_a_cutoff_near_periapsis_coasts_most_of_the_way_round(thrust):
+    kind = {"classes": {"a": {**APOLLO["classes"]["apollo"], "thrust": thrust, "fuel_capacity": 3000}}}
+    ship = {"name": "s", "class": "a", "landed": {"body": "Luna"}, "orders": [{"type": "ascend", "profile": "optimal"}]}
+    starts = {event.get("phase"): event["time"] for event in perilune.run({**kind, "ships": [ship]}).events}
+    assert starts["circularize"] - starts["coast_to_apoapsis"] > 5 * (starts["complete"] - starts["circularize"])

@@ -119,7 +119,7 @@ def _coast(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Outcome]:
         and leg.law in ("thrusters", "fixed")
     ):
         return ascent, pilot.coast(leg, ship) or Goto("trim")
-    is_near = ship.cause == Cause.ANOMALY or ship.elements.true_anomaly >= _NEAR_APOAPSIS
+    is_near = ship.cause == Cause.ANOMALY or math.cos(ship.elements.true_anomaly) <= math.cos(_NEAR_APOAPSIS)
     if leg is None or is_near or ship.time >= pilot.turning_time(leg, ship):
         return ascent, Goto("wait")
     return ascent, Command(Attitude.PROGRADE, wake_time=pilot.turning_time(leg, ship), wake_anomaly=_NEAR_APOAPSIS)
