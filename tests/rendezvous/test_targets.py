@@ -40,6 +40,12 @@ def test_a_target_that_maneuvers_is_still_met(strategy, time):
     assert_met(perilune.run(after_ship([burn(300, "normal", time)], strategy=strategy)))
 
 
+@pytest.mark.parametrize("attitude", ["slew", "instant"])
+def test_a_target_that_leaves_while_the_ship_is_braking_takes_a_new_plan(attitude):
+    assert_met(result := perilune.run(after_ship([burn(3_000, "normal", 1_900)], world={"attitude": attitude})))
+    assert result.ships["ship"].orders[0].phases.count("departure") == 2
+
+
 def test_a_target_under_thrust_with_a_faulty_engine_is_met():
     steer = {"type": "steer", "attitude": "prograde", "throttle": 0.02, "duration": 1_800}
     assert_met(perilune.run(after_ship([steer], errors={"thrust": 0.02, "pointing": 0.2})))

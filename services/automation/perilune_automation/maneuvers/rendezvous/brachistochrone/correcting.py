@@ -24,8 +24,8 @@ _TRIM_SCALE = 0.02
 """Turning the braking burn through an angle is thought as costly as a trim of this share of its Δv per radian."""
 
 
-def corrected(course: Course, trip: Trip, fuel: float) -> Course | None:
-    """What is left of a course, corrected without spending more than `fuel`. None if no small change will do."""
+def corrected(course: Course, trip: Trip, fuel: float) -> tuple[Course, bool]:
+    """What is left of a course, corrected as far as a small change on this much fuel can, and whether that will do."""
     ship, course = trip.ship, course.after(trip.ship.time)
     wait = course.boost.ignition - ship.time
     ignition = (ship.time + min(wait, turning_time(ship)), course.boost.ignition)
@@ -33,12 +33,11 @@ def corrected(course: Course, trip: Trip, fuel: float) -> Course | None:
     _free_what_can_still_change(shooting, course)
     shooting.heed_real_dynamics()
     unknowns, fault = mend(shooting, shooting.start, _TRUE, damping=3e-3)
-    speed = fault * shooting.speed
-    if fault > _TOLERABLE and (0.5 * speed * shooting.time > _FOR_THE_APPROACH[0] or speed > _FOR_THE_APPROACH[1]):
-        return None
-    course = shooting.course(unknowns)
-    has_time = effort(norm(course.trim), ship).burn <= 0.3 * (course.brake.ignition - ship.time)
-    return course if has_time or course.trim == ZERO else None
+    mended, speed = shooting.course(unknowns), fault * shooting.speed
+    if mended.trim != ZERO and effort(norm(mended.trim), ship).burn > 0.3 * (mended.brake.ignition - ship.time):
+        return course, False
+    is_near = 0.5 * speed * shooting.time <= _FOR_THE_APPROACH[0] and speed <= _FOR_THE_APPROACH[1]
+    return mended, is_near or fault <= _TOLERABLE
 
 
 def _free_what_can_still_change(shooting: Shooting, course: Course) -> None:

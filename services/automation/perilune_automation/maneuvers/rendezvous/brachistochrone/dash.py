@@ -12,6 +12,7 @@ class Gauges(NamedTuple):
     time: float
     mass: float
     delta_v: float
+    throttle: float
 
 
 class Dash(NamedTuple):
@@ -30,13 +31,13 @@ class Dash(NamedTuple):
     engine: tuple[float, float] | None = None
     """The thrust and exhaust speed that its first seconds of burning showed."""
 
-    def calibrated(self, ship: Ship, throttle: float) -> "Dash":
+    def calibrated(self, ship: Ship) -> "Dash":
         """The fuel gauge gives the flow; with the accelerometer, the rocket equation gives the exhaust speed."""
-        if self.engine or not self.at_ignition or (burnt := self.at_ignition.mass - ship.mass) <= 1e-9 * ship.mass:
-            return self
+        if not self.at_ignition or (burnt := self.at_ignition.mass - ship.mass) <= 1e-9 * ship.mass:
+            return self._replace(at_ignition=None)
         exhaust_speed = (ship.delta_v - self.at_ignition.delta_v) / math.log1p(burnt / ship.mass)
-        thrust = exhaust_speed * burnt / ((ship.time - self.at_ignition.time) * throttle)
-        return self._replace(engine=(thrust, exhaust_speed))
+        thrust = exhaust_speed * burnt / ((ship.time - self.at_ignition.time) * self.at_ignition.throttle)
+        return self._replace(at_ignition=None, engine=(thrust, exhaust_speed))
 
     def as_measured(self, ship: Ship) -> Ship:
         """The ship with the engine that it turned out to have."""

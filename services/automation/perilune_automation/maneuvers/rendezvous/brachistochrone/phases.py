@@ -44,21 +44,20 @@ def _set_out(dash: Dash, ship: Ship, delay: float = 0.0) -> Goto:
 def _fly(stage: str, order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
     assert state.dash is not None
     dash = after_news(state.dash) if ship.cause == Cause.NEWS else state.dash
-    burn = dash.course.boost if stage in ("wait", "boost") else dash.course.brake
     if ship.time >= dash.next_review and not dash.trim:
-        dash = reviewed(order, dash.calibrated(ship, burn.throttle)._replace(at_ignition=None), ship)
-        if dash.plans != state.dash.plans and dash.course.boost.ignition > ship.time:
+        dash = reviewed(order, dash.calibrated(ship), ship)
+        if dash.plans != state.dash.plans and dash.course.boost.cutoff > ship.time:
             return state._replace(dash=dash), _set_out(dash, ship)
-        burn = dash.course.boost if stage in ("wait", "boost") else dash.course.brake
     if dash.trim:
         if command := fire(dash.trim, ship):
             return state._replace(dash=dash), command
         dash = dash._replace(trim=None)
     if ship.time >= (end := _end(stage, dash.course, ship)):
         return _go_on(stage, order, state._replace(dash=dash), ship)
+    burn = dash.course.boost if stage == "boost" else dash.course.brake
     command = Command(wake_time=end) if stage == "wait" else burn.command(ship.time)
     if command.throttle and not (dash.engine or dash.at_ignition):
-        dash = dash._replace(at_ignition=Gauges(ship.time, ship.mass, ship.delta_v))
+        dash = dash._replace(at_ignition=Gauges(ship.time, ship.mass, ship.delta_v, command.throttle))
         state = state._replace(departed=ship.time if state.departed is None else state.departed)
     if dash.next_review < (command.wake_time or end):
         command = command._replace(wake_time=dash.next_review)

@@ -60,15 +60,16 @@ def _steered(order: Journey, dash: Dash, ship: Ship) -> Dash:
         if can_stop(ship):
             raise
     else:
-        if course := corrected(dash.course, trip, fuel):
+        course, will_do = corrected(dash.course, trip, fuel)
+        if will_do:
             return dash._replace(course=course, body=trip.body.index)
         if dash.plans < _MOST_PLANS:
             dash = dash._replace(plans=dash.plans + 1)
-            if course := replan(trip, dash.course, dash.reserve):
-                reserve = min(dash.reserve, ship.fuel - course.fuel(ship))
-                return dash._replace(course=course, body=trip.body.index, reserve=reserve)
+            if fresh := replan(trip, dash.course, dash.reserve):
+                reserve = min(dash.reserve, ship.fuel - fresh.fuel(ship))
+                return dash._replace(course=fresh, body=trip.body.index, reserve=reserve)
     body, course = ship.world.system.bodies[dash.body], dash.course
     with suppress(Abort):
         trip = Trip(ship, Destination(body, LastSeen(body, course.arrival, *course.end)))
-        course = corrected(course, trip, fuel) or course
+        course = corrected(course, trip, fuel)[0]
     return dash._replace(course=course)

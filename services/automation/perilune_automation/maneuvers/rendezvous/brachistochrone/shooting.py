@@ -29,6 +29,8 @@ MISS, TIME, FUEL, ROOM = slice(0, 6), 6, 7, slice(8, None)
 """What is measured: the gap between the halves, the time and the fuel, and margins that must not be negative."""
 
 _NUDGE = 1e-6
+_WILD = 1e3
+"""No measure is taken to be larger than this, nor is a limit that is far off or absent."""
 
 
 class Limits(NamedTuple):
@@ -122,13 +124,12 @@ class Shooting:
         gap = (forward - backward) / self.speed
         gap[:, :3] /= 0.5 * self.time
         spent = (arrival - ship.time) / self.time, fuel / self.fuel
-        spare = (
-            np.minimum((self.limits.arrival - arrival) / self.time, 9.0),
-            np.minimum((self.limits.fuel - fuel) / self.fuel, 9.0),
-        )
+        spare = (self.limits.arrival - arrival) / self.time, (self.limits.fuel - fuel) / self.fuel
         room = [knots["clearance"][:, :-1] for knots in (ahead, behind)]
         turns = [_turning_room(*burn, ship.vehicle.settling_time) for burn in self._burns(values)]
-        return np.asarray(np.nan_to_num(np.column_stack([gap, *spent, *spare, *room, *turns]), nan=-9.0))
+        return np.asarray(
+            np.nan_to_num(np.column_stack([gap, *spent, *spare, *room, *turns]), nan=-_WILD).clip(-_WILD, _WILD)
+        )
 
     def _burns(self, values: Array) -> list[tuple[Array, Array]]:
         """The times and directions of each burn's knots."""

@@ -84,7 +84,7 @@ def _least_step(measures: Array, slopes: Array, low: Array, high: Array, damping
     held[MISS] = True
     for _ in range(8):
         rows, wanted = slopes[held][:, loose], -measures[held] - slopes[held][:, ~loose] @ step[~loose]
-        step[loose] = rows.T @ np.linalg.solve(rows @ rows.T + damping**2 * np.eye(len(rows)), wanted)
+        step[loose] = rows.T @ np.linalg.lstsq(rows @ rows.T + damping**2 * np.eye(len(rows)), wanted)[0]
         past, broken = (step < low) | (step > high), ~held & (measures + slopes @ step < 0.0)
         step, broken[: ROOM.start] = np.clip(step, low, high), False
         if not past.any() and not broken.any():
