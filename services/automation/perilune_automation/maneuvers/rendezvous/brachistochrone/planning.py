@@ -3,19 +3,17 @@
 import math
 from itertools import islice
 
-import numpy as np
-
 from perilune_automation.maneuvers.rendezvous.brachistochrone.course import Course, delta_v_of
 from perilune_automation.maneuvers.rendezvous.brachistochrone.guesses import Guess, course_of, families
-from perilune_automation.maneuvers.rendezvous.brachistochrone.shooting import FUEL, LAPS, TIME, Limits, Shooting
+from perilune_automation.maneuvers.rendezvous.brachistochrone.laps import laps_of
+from perilune_automation.maneuvers.rendezvous.brachistochrone.shooting import FUEL, TIME, Array, Limits, Shooting
 from perilune_automation.maneuvers.rendezvous.brachistochrone.solvers import fault, mend, refine
 from perilune_automation.maneuvers.rendezvous.brachistochrone.trip import Trip
-from perilune_shared.orbits.elements import orbital_period
-from perilune_shared.orbits.vectors import norm
 
 _ROUGH, _SOUND = 1e-3, 2e-5
 """The faults of a course that is worth refining, and of a solution."""
-_MANY_LAPS = 10.0
+_FEW_LAPS = 30.0
+"""Over more than this many, an orbit may have precessed, so the time is found again."""
 _MOST_TRIES = 30
 _ENOUGH = 2
 """The search ends when it has this many solutions to choose from."""
@@ -55,38 +53,29 @@ def _most_promising(trip: Trip, limits: Limits, guesses: list[Guess], cost: int)
     return sorted((course_of(guess, trip) for guess in guesses), key=price)
 
 
-def _solved(trip: Trip, limits: Limits, start: Course, cost: int) -> Course | None:
-    """Over a trip that lasts many of the goal's laps, the time is found first, and then the moment in the lap."""
-    course: Course | None = start
-    lap = (
-        orbital_period(trip.body.mu, *start.end) if trip.goal and trip.distance > 4.0 * norm(start.end[0]) else math.inf
-    )
+def _solved(trip: Trip, limits: Limits, course: Course, cost: int) -> Course | None:
     for _ in range(2):
-        if course and course.brake.ignition - course.boost.cutoff > _MANY_LAPS * lap:
-            before, course = course, _optimised(trip, limits, course, cost, skips_laps=True)
-            course = course and _in_phase(course, trip, lap, limits)
-            if course and abs(course.arrival - before.arrival) < 30.0 * lap:  # else its plane may have precessed
-                break
-    return course and _optimised(trip, limits, course, cost)
+        if (laps := laps_of(course, trip)) is None:
+            break
+        shooting = Shooting(trip, course, limits)
+        shooting.skip_laps(laps.about)
+        if (unknowns := _optimised(shooting, cost)) is None:
+            return None
+        skipped = shooting.skipped(unknowns)
+        course = laps.in_phase(shooting.course(unknowns), skipped, trip, limits.arrival)
+        if abs(skipped) < _FEW_LAPS * max(laps.goal, laps.moon):
+            break
+    unknowns = _optimised(shooting := Shooting(trip, course, limits), cost)
+    return None if unknowns is None else shooting.course(unknowns)
 
 
-def _optimised(trip: Trip, limits: Limits, course: Course, cost: int, skips_laps: bool = False) -> Course | None:
+def _optimised(shooting: Shooting, cost: int) -> Array | None:
     """Roughly mended, refined, and mended exactly. If refining goes astray, the rough course is mended instead."""
-    shooting = Shooting(trip, course, limits)
-    shooting.scales[LAPS] = 0.5 * shooting.time * skips_laps
     rough, left = mend(shooting, shooting.start, _ROUGH, damping=3e-3)
     if left > 3.0 * _ROUGH:
         return None
     for unknowns in (refine(shooting, rough, cost), rough):
         unknowns, left = mend(shooting, unknowns, _SOUND, damping=1e-4)
         if left <= _SOUND:
-            return shooting.course(unknowns)
+            return unknowns
     return None
-
-
-def _in_phase(course: Course, trip: Trip, lap: float, limits: Limits) -> Course:
-    """Arriving when the goal is next where the course ends, or last before the time is up."""
-    goal, first = trip.goal, min(course.arrival, limits.arrival - lap)
-    assert goal is not None
-    times = np.linspace(first, first + lap, 24).tolist()
-    return course.arriving(min(times, key=lambda time: math.dist(goal.state(trip.body, time)[0], course.end[0])))

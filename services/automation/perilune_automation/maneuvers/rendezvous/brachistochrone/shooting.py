@@ -2,11 +2,12 @@
 
 A course is flown forward from the ship and backward from its goal, and the two halves must meet in the middle of the
 coast (Sims and Flanagan, AAS 99-338). Each half then only climbs out of a gravity well, which is a far more linear
-business than falling into one.
+business than falling into one. Both are flown about the smallest body that both ends go round.
 """
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,12 @@ from perilune_automation.maneuvers.rendezvous.brachistochrone.sketch import KNOT
 from perilune_automation.maneuvers.rendezvous.brachistochrone.trip import Trip
 from perilune_shared.dynamics.records import Table
 from perilune_shared.orbits.vectors import Vector, norm, unit, vector
+from perilune_shared.world.bodies import Body
 
 Array = NDArray[np.float64]
 
 WAIT, BOOST, COAST, BRAKE, THROTTLE, LAPS = range(6)
-"""The first unknowns: four durations; the braking burn's throttle; and more coasting, during which the goal is taken to
-stand still in its orbit. With that, an arrival can move by many of the goal's laps without feeling each of them."""
+"""The first unknowns: four durations; the braking burn's throttle; and more coasting, as `laps` explains."""
 DURATIONS, TRIM, ORBIT, KNOTS = slice(0, 4), slice(6, 9), slice(9, 15), slice(15, None)
 """`ORBIT` is where a course with no goal joins its circular orbit: a direction from the centre, and one of motion."""
 MISS, TIME, FUEL, ROOM = slice(0, 6), 6, 7, slice(8, None)
@@ -54,8 +55,9 @@ class Shooting:
         self._origin = np.concatenate([spans, [brake.throttle, 0.0], vectors])
         self._shares = [_shares(burn) for burn in (boost, brake)]
         self._is_braking = brake.ignition <= ship.time
-        self._skies = trip.sky(ship.body, caution), trip.sky(trip.body, caution)
-        self._defect = np.zeros(6)
+        first_half = (ship.body, trip.body) if self._is_braking else (ship.body,)
+        self._skies = trip.sky(first_half, caution), trip.sky((trip.body,), caution)
+        self._defect, self._still_about = np.zeros(6), trip.body
         self.scales = self._natural_scales()
         self.low, self.high = np.full((2, len(self._origin)), [[-math.inf], [math.inf]])
         self.low[DURATIONS] = limits.ignition[0] - ship.time, 0.0, turning_time(ship), 0.0
@@ -98,11 +100,18 @@ class Shooting:
         end = self._ends(values, np.array([brake.cutoff]))[0]
         return Course(boost, brake, (vector(end), vector(end[3:])), vector(values[0, TRIM]))
 
+    def skip_laps(self, about: Body) -> None:
+        """Free `LAPS`, during which all motion about this body stands still."""
+        self.scales[LAPS], self._still_about = 0.5 * self.time, about
+
+    def skipped(self, unknowns: Array) -> float:
+        return float(self._values(unknowns)[LAPS])
+
     def heed_real_dynamics(self) -> None:
         """Add to the forward half whatever the sketch leaves out of the given course."""
         ship, (ahead, _) = self.trip.ship, self._knots(self._origin[None])
         if there := forecast(self._first, ship, min(ahead["time"][0, -1].item(), self._first.arrival)):
-            centre = self.trip.system.state(there.body, ship.body, there.time)
+            centre = self.trip.system.state(there.body, self.trip.common, there.time)
             real = np.add(np.ravel(centre), [*there.position, *there.velocity])
             self._defect = real - self._forward(self._origin[None], ahead)[0]
 
@@ -114,13 +123,16 @@ class Shooting:
     def _measure(self, values: Array) -> Array:
         trip, ship = self.trip, self.trip.ship
         ahead, behind = self._knots(values)
-        meeting, arrival = ahead["time"][:, -1], behind["time"][:, 0]
+        arrival = behind["time"][:, 0]
         fuel = (values[:, BOOST] + values[:, THROTTLE] * values[:, BRAKE]) * ship.vehicle.thrust
         fuel /= ship.vehicle.exhaust_speed
         forward = self._forward(values, ahead) + self._defect
-        backward = self._fly(1, self._ends(values, arrival), np.maximum(ship.mass - fuel, 1e-3 * ship.mass), behind)
-        if trip.body is not ship.body:
-            backward += _sampled(lambda time: trip.system.state(trip.body, ship.body, time), meeting)
+        ends = self._ends(values, arrival)
+        if trip.body is not self._still_about:
+            ends += _sampled(partial(trip.system.state, trip.body, self._still_about), arrival - values[:, LAPS])
+        if self._still_about is not trip.common:
+            ends += _sampled(partial(trip.system.state, self._still_about, trip.common), arrival)
+        backward = self._fly(1, ends, np.maximum(ship.mass - fuel, 1e-3 * ship.mass), behind)
         gap = (forward - backward) / self.speed
         gap[:, :3] /= 0.5 * self.time
         spent = (arrival - ship.time) / self.time, fuel / self.fuel
@@ -156,7 +168,9 @@ class Shooting:
 
     def _forward(self, values: Array, knots: Table) -> Array:
         ship = self.trip.ship
-        starts = _sampled(lambda time: self.trip.adrift.state(ship.body, max(time, ship.time)), knots["time"][:, 0])
+        starts = _sampled(
+            lambda time: self.trip.adrift.state(self.trip.common, max(time, ship.time)), knots["time"][:, 0]
+        )
         starts[:, 3:] += values[:, TRIM]
         return self._fly(0, starts, ship.mass, knots)
 

@@ -1,7 +1,7 @@
 """Flies a bundle of slightly different courses at once, coarsely, so that a solver can take their differences.
 
 They share their steps and the places of the bodies, which makes forty of them little dearer than a few. The forces
-are point masses, the centre's J2 and thrust; `course.forecast` says what that leaves out. Inside a body, gravity is
+are point masses, J2 and thrust; `course.forecast` says what that leaves out. Inside a body, gravity is
 that of a uniform ball, so a wrong guess may pass through one and still be mended.
 """
 
@@ -31,12 +31,18 @@ _WOBBLE = 1.0
 """A body that swings the centre about by more than this many m/s has to be followed, however far off the ship is."""
 _MOST_STEPS = 300
 _LIGHTEST = 1e-3
+_FAINT = 1e-7
+"""J2 is left out where it is less than this share of a body's pull."""
 
 
 @inlined
 def _pull(body: Record, offset: Vector) -> Vector:
     square = max(dot(offset, offset), body.radius * body.radius)
-    return scale(-body.mu / (square * math.sqrt(square)), offset)
+    central = -body.mu / (square * math.sqrt(square))
+    if square * _FAINT > body.j2_area:
+        return scale(central, offset)
+    north, bulge = dot(offset, vector(body.pole)), 1.5 * body.j2_area * central / square
+    return blend(central + bulge * (1.0 - 5.0 * north * north / square), offset, 2.0 * north * bulge, vector(body.pole))
 
 
 @inlined
@@ -48,11 +54,7 @@ def _place(neighbour: Record, stage: int, lag: float) -> Vector:
 @jitable
 def _gravity(bodies: Table, sky: Table, stage: int, lag: float, position: Vector) -> Vector:
     """About the first neighbour, less what that feels itself."""
-    centre = bodies[sky[0].index]
-    total, square = _pull(centre, position), max(dot(position, position), centre.radius * centre.radius)
-    pole = vector(centre.pole)
-    north, bulge = dot(position, pole), -1.5 * centre.j2_area * centre.mu / (square * square * math.sqrt(square))
-    total = along(along(total, bulge * (1.0 - 5.0 * north * north / square), position), 2.0 * north * bulge, pole)
+    total = _pull(bodies[sky[0].index], position)
     for k in range(1, len(sky)):
         body, place = bodies[sky[k].index], _place(sky[k], stage, lag)
         total = along(along(total, 1.0, _pull(body, sub(position, place))), 1.0, _pull(body, place))

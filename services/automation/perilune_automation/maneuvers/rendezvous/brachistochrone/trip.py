@@ -52,11 +52,16 @@ class Trip:
         self._lowest[self.body] = min(lowest, self._lowest.get(self.body, math.inf))
         if self.goal and lowest <= self.body.clear_radius:
             raise Abort("unsafe_orbit", f"the target is inside the atmosphere of {self.body.name}")
-        self._neighbours = [body for body in self.system.bodies if self._matters(body)]
+        self._on_the_way = [
+            body for body in self.system.bodies if body.parent is self.common and self._is_near_the_way(body)
+        ]
 
-    def sky(self, centre: Body, caution: float) -> Table:
-        """For `sketch`, with the centre first. `caution` is the share of its margin that each body is given."""
-        bodies = [centre, *(body for body in self._neighbours if body is not centre)]
+    def sky(self, ends: tuple[Body, ...], caution: float) -> Table:
+        """For `sketch`: the common body first, those below it that these ends go round, their moons, and any that is
+        not far out of the way. `caution` is the share of its margin that each is given."""
+        wells = [body for end in ends for body in end.lineage if body not in self.common.lineage]
+        moons = [body for body in self.system.bodies if body.parent in wells]
+        bodies = list(dict.fromkeys([*self.common.lineage, *wells, *moons, *self._on_the_way]))
         sky = np.zeros(len(bodies), NEIGHBOUR)
         sky["index"], sky["floor"] = [body.index for body in bodies], [self._floor(body, caution) for body in bodies]
         return sky
@@ -67,15 +72,12 @@ class Trip:
             return body.radius + 0.5 * caution * (lowest - body.radius)
         return body.clear_radius + caution * min(_BERTH * body.radius, 0.5 * (lowest - body.clear_radius))
 
-    def _matters(self, body: Body) -> bool:
-        """The bodies that the ends go round, their moons, and any other that is not far out of the way."""
-        lineages = {*self.ship.body.lineage, *self.body.lineage}
-        if body in lineages or (body.parent in lineages and body.parent.parent is not None):
-            return True
-        detour = norm(self.adrift.state(body, self.ship.time)[0]) + norm(
-            self.system.state(body, self.body, self.ship.time)[0]
-        )
-        return detour < 2.0 * (self.distance + self.radius + norm(self.ship.position)) + 2.0 * body.radius
+    def _is_near_the_way(self, body: Body) -> bool:
+        """Every moon is, since it may come round in time."""
+        now = self.ship.time
+        detour = norm(self.adrift.state(body, now)[0]) + norm(self.system.state(body, self.body, now)[0])
+        reach = self.distance + self.radius + norm(self.ship.position) + body.radius
+        return self.common.parent is not None or detour < 2.0 * reach
 
 
 def _lowest(body: Body, position: Vector, velocity: Vector) -> float:
