@@ -56,6 +56,13 @@ def test_a_flight_time_beyond_the_engine_is_refused():
     assert "26.1 m/s²" in order.reason
 
 
+def test_a_target_that_will_crash_first_is_refused():
+    falling = {"body": "Earth", "periapsis_altitude": -3_000e3, "apoapsis_altitude": 500e3, "true_anomaly": 180}
+    order = refusal(chase(LEO, falling, strategy="hohmann"))
+    assert order.reason_code == "unreachable"
+    assert "will hit Earth" in order.reason
+
+
 def test_a_trip_past_the_ephemeris_is_refused():
     order = refusal(chase(LEO, LLO, strategy="lambert", flight_time="20 d", world={"epoch": "2053-10-01"}))
     assert order.reason_code == "unreachable"

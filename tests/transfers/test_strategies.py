@@ -86,6 +86,19 @@ def test_hohmann_phases_as_gently_as_its_wait_allows():
     assert began["departure"] <= 86_400 + 30
 
 
+def test_hohmann_phases_from_the_higher_orbit_when_its_own_is_too_near_the_air():
+    target = {**LEO, "altitude": 600e3, "true_anomaly": 300}
+    order, _ = flown(LEO, target, "hohmann", max_wait="12 h")
+    assert order.delta_v < 250  # 111 m/s to climb, and 120 to lose 60° in seven orbits up there
+
+
+def test_a_weak_engine_departs_over_several_passes():
+    tug = {"dry_mass": 1_000, "fuel_capacity": 500, "thrust": 300, "isp": 3_000}
+    result = perilune.run({**chase(LEO, GEO, strategy="hohmann", ship={"class": "tug"}), "classes": {"tug": tug}})
+    assert_met(result)
+    assert result.ships["ship"].delta_v < math.sqrt(MU / LOW) - math.sqrt(MU / HIGH)  # what a slow spiral costs
+
+
 @pytest.mark.parametrize(("strategy", "share"), [("fast", 0.75), ("express", 0.55)])
 def test_quick_arcs_use_their_share_of_the_hohmann_time(strategy, share):
     order, began = to_geo(strategy)
@@ -125,14 +138,14 @@ def test_lambert_goes_round_several_times_when_that_is_cheapest():
     assert order.delta_v == approx(2 * math.sqrt(MU / LOW) * math.radians(20) / (6 * math.pi * 4), rel=0.1)
 
 
-def test_no_two_strategies_are_one_flight():
-    """The target is far ahead in a nearby orbit, so `hohmann` phases, while `lambert` has only its one arc."""
-    orders = [
-        flown(LEO, {**LEO, "altitude": 600e3, "true_anomaly": 300}, strategy, max_wait="12 h")[0]
-        for strategy in STRATEGIES
-    ]
-    assert min(orders, key=lambda order: order.delta_v) is orders[0]
-    assert all(np.diff(sorted(order.delta_v for order in orders)) > 10)
+def test_lambert_is_one_arc_where_hohmann_phases():
+    """To GEO the cheapest arc is Hohmann's. In the ship's own orbit the two differ."""
+    assert to_geo("lambert")[0].delta_v == approx(to_geo("hohmann")[0].delta_v, abs=5)
+    hohmann, lambert = (flown(LEO, AHEAD, strategy)[0] for strategy in ("hohmann", "lambert"))
+    assert hohmann.delta_v < 0.6 * lambert.delta_v
+    for share in (0.6, 0.8):
+        forced, _ = flown(LEO, AHEAD, "lambert", flight_time=share * lambert.details["transfer_time"])
+        assert forced.delta_v > lambert.delta_v
 
 
 @pytest.mark.parametrize("max_wait", [0, 3_000])

@@ -11,7 +11,7 @@ from perilune_shared.orbits.vectors import ZERO, Vector, along, cross, dot, norm
 _PIECE = 0.25
 """The most that an orbit turns between two knots of a burn."""
 _MOST_PIECES = 24
-_MOST_TRIMS = {"departure": 6, "bend": 4, "phase": 3, "plane_change": 2}
+_MOST_TRIMS = {"departure": 6, "bend": 4, "phase": 2, "plane_change": 2}
 """In the coast that follows a burn."""
 _DEEPEST = 30
 

@@ -11,7 +11,7 @@ from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Cause
 from perilune_shared.orbits.elements import apsides
 from perilune_shared.orbits.hohmann import half_period
-from perilune_shared.orbits.vectors import norm
+from perilune_shared.orbits.vectors import Vector, norm
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.lagrange import LagrangePoint
 
@@ -23,8 +23,8 @@ orbit belongs to the parent once it is past the second."""
 class End(NamedTuple):
     bodies: tuple[Body, ...]
     """From the body that both ends have in common, down to the one that this end goes round."""
-    periapsis: float
-    apoapsis: float
+    periapsis: float = 0.0
+    apoapsis: float = 0.0
     """About that last body. What has no closed orbit is taken to stay at its distance."""
     is_held: bool = True
     is_ring: bool = False
@@ -54,6 +54,12 @@ class End(NamedTuple):
         """Its period about the common body."""
         return 2.0 * half_period(self.bodies[0].mu, self.size, self.reach) if len(self.bodies) > 1 else self.period
 
+    def with_orbit(self, position: Vector, velocity: Vector) -> "End":
+        periapsis, apoapsis = apsides(self.bodies[-1].mu, position, velocity)
+        if math.isinf(apoapsis) or apoapsis > self.bodies[-1].soi:
+            return self._replace(periapsis=norm(position), apoapsis=norm(position), is_held=False)
+        return self._replace(periapsis=periapsis, apoapsis=apoapsis)
+
     def floor(self, body: Body) -> float:
         """Half-way from a body's air to its safe orbit, or lower if this end is."""
         margin = 0.5 * max(body.radius + body.safe_orbit_altitude - body.clear_radius, 1e-3 * body.radius)
@@ -74,7 +80,7 @@ def find_ends(ship: Ship, destination: Destination) -> tuple[End, End]:
         if free is ship or free.cause == Cause.ALTITUDE:
             here, free_from = here.parent, free.time
     top = next(body for body in here.lineage if body in there.lineage)
-    home = _end(origin, _descent(top, here), free_from)._replace(free_from=free_from)
+    home = End(_descent(top, here), free_from=free_from).with_orbit(*origin.state(here, free_from))
     if isinstance(destination, Ring):
         return home, End(_descent(top, there), destination.radius, destination.radius, is_ring=True)
     if isinstance(destination, LagrangePoint):
@@ -84,7 +90,7 @@ def find_ends(ship: Ship, destination: Destination) -> tuple[End, End]:
         )
         low, high = (share * moon.semi_major_axis * (1.0 + sign * moon.eccentricity) for sign in (-1.0, 1.0))
         return home, End(_descent(top, there), low, high, is_held=False)
-    return home, _end(destination, _descent(top, there), now)
+    return home, End(_descent(top, there)).with_orbit(*destination.state(there, now))
 
 
 def _centre_of_goal(goal: Goal, ship: Ship) -> Body:
@@ -106,11 +112,3 @@ def _apoapsis(source: Origin | Goal, body: Body, time: float) -> float:
 
 def _descent(top: Body, bottom: Body) -> tuple[Body, ...]:
     return bottom.lineage[bottom.lineage.index(top) :: -1]
-
-
-def _end(source: Origin | Goal, bodies: tuple[Body, ...], time: float) -> End:
-    position, velocity = source.state(bodies[-1], time)
-    periapsis, apoapsis = apsides(bodies[-1].mu, position, velocity)
-    if math.isinf(apoapsis) or apoapsis > bodies[-1].soi:
-        return End(bodies, norm(position), norm(position), is_held=False)
-    return End(bodies, periapsis, apoapsis)

@@ -11,7 +11,7 @@ from perilune_automation.maneuvers.rendezvous.arcs.conics.search import search
 from perilune_automation.maneuvers.rendezvous.arcs.frames import End
 from perilune_automation.maneuvers.rendezvous.arcs.sketch import Impulse, sketch
 from perilune_automation.maneuvers.rendezvous.arcs.trip import Trip
-from perilune_automation.maneuvers.rendezvous.arcs.turning import plane_changes
+from perilune_automation.maneuvers.rendezvous.arcs.preludes import preludes
 from perilune_shared.dynamics.records import Record
 from perilune_shared.orbits.hohmann import half_period
 from perilune_shared.orbits.vectors import Vector, norm, sub
@@ -21,6 +21,8 @@ _GLANCE, _STUDY = 8, 48
 _NEAR_THE_BEST = 1.3
 _EXTRA_BURN, _EXTRA_BURN_IN_HASTE = 1.005, 1.2
 """A way has to save this much to be worth a burn more: to the strategies that save Δv, and to those that save time."""
+_PRELUDE = 1.08
+"""The price of its Δv, with the same allowances for long burns and for waiting."""
 _THRIFTY = ("hohmann", "lambert")
 _DEEPEST = 2e-3
 
@@ -51,11 +53,12 @@ def options(trip: Trip, strategy: str, attempt: int) -> list[Option]:
     trip = trip._replace(problem=trip.problem._replace(caution=4.0**attempt))
     is_plain = strategy == "lambert" and not attempt
     found = list(_best(trip, strategy, is_plain, attempt))
-    for prefix, rest in () if is_plain else plane_changes(trip):
-        spent = _delta_v(prefix)
-        if spent < min((option.price for option in found), default=math.inf):
+    best = min(found, key=lambda option: option.price, default=None)
+    price = best.price if best else math.inf
+    for first, rest in () if is_plain else preludes(trip, best and best.impulses, price):
+        if (spent := _PRELUDE * _delta_v(first)) < price:
             for option in _best(rest, strategy, False, attempt):
-                found.append(option._replace(price=1.05 * spent + option.price, impulses=prefix + option.impulses))
+                found.append(option._replace(price=spent + option.price, impulses=first + option.impulses))
     return sorted(found, key=lambda option: option.price)
 
 

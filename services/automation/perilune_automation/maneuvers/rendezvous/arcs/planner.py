@@ -1,5 +1,6 @@
 """Plans a course, or says why there is none."""
 
+import math
 from statistics import median
 
 from perilune_automation.maneuver import Abort, require_delta_v
@@ -22,10 +23,11 @@ _LONG_BURN, _ENDLESS_BURN = 1.0, 5.0
 def plan(order: Journey, trip: Trip, engine: Engine) -> Course:
     """The cheapest of the options that hold in the real dynamics. Raises `Abort` if the ship can fly none."""
     ship, courses = trip.origin.ship, list[Course]()
+    attempts = [(trip, attempt) for attempt in range(_ATTEMPTS)]
     if trip.problem.parabolic and not trip.is_local:
-        trip = _calibrated(trip, engine)
-    for attempt in range(_ATTEMPTS):
-        found = [option for option in options(trip, order.strategy, attempt) if option.strain < _ENDLESS_BURN]
+        attempts.insert(0, (_calibrated(trip, engine), 0))
+    for posed, attempt in attempts:
+        found = [option for option in options(posed, order.strategy, attempt) if option.strain < _ENDLESS_BURN]
         for option in found[:_TRIES]:
             if any(course.delta_v <= min(_to_beat(option), ship.delta_v_left) for course in courses):
                 break
@@ -67,6 +69,9 @@ def _to_beat(option: Option) -> float:
 def _refusal(order: Journey, trip: Trip) -> Abort:
     """What a ship with boundless thrust could do tells whether geometry, fuel or thrust is to blame."""
     ship, problem = trip.origin.ship, trip.problem
+    if trip.crash < math.inf:
+        reason = f"the target will hit {trip.away.bodies[-1].name} in {trip.crash - ship.time:,.0f} s"
+        return Abort("unreachable", f"{reason}, and no {order.strategy} arc reaches it in time", crash_time=trip.crash)
     wait = max(problem.latest - ship.time, 0.0)
     arc = f"no {order.strategy} arc that leaves within {wait:,.0f} s and takes at most {problem.longest:,.0f} s"
     ideal = options(trip._replace(problem=problem._replace(acceleration=_BOUNDLESS)), order.strategy, 1)

@@ -15,12 +15,13 @@ from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import MOST_SAM
 from perilune_automation.maneuvers.rendezvous.arcs.course import Engine, Terms
 from perilune_automation.maneuvers.rendezvous.arcs.ends import Destination, Origin, Ring
 from perilune_automation.maneuvers.rendezvous.arcs.frames import End, find_ends
+from perilune_automation.maneuvers.rendezvous.goals import Goal
 from perilune_automation.maneuvers.rendezvous.order import Journey
 from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Cause, Record, Table
 from perilune_shared.orbits.hohmann import half_period
-from perilune_shared.orbits.vectors import Vector, dot
+from perilune_shared.orbits.vectors import Vector, dot, norm
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.epoch import DAY
 from perilune_shared.world.limits import LONGEST_RUN
@@ -40,17 +41,21 @@ class Trip(NamedTuple):
     problem: Problem
     tracks: Table
     terms: Terms
+    crash: float
+    """When the goal will hit the ground, if it only coasts."""
 
     @property
     def is_local(self) -> bool:
         return len(self.home.bodies) == len(self.away.bodies) == 1
 
     def starting_from(self, ship: Ship, earliest: float) -> "Trip":
-        """The same local trip, for the ship as some first burns would leave it."""
-        origin, tracks = Origin(ship), self.tracks.copy()
-        home = find_ends(ship, self.destination)[0]
-        _sample(tracks[0], partial(origin.state, ship.body), ship.time, self.problem.latest + home.period, home.period)
-        return self._replace(origin=origin, home=home, problem=self.problem._replace(earliest=earliest), tracks=tracks)
+        """The same trip, for the ship as some first burns would leave it."""
+        origin, tracks, problem = Origin(ship), self.tracks.copy(), self.problem
+        home = self.home.with_orbit(ship.position, ship.velocity)
+        problem = problem._replace(earliest=earliest, latest=max(problem.latest, earliest))
+        until = min(problem.latest + home.period, problem.horizon)
+        _sample(tracks[problem.up - 1], partial(origin.state, ship.body), ship.time, until, home.period)
+        return self._replace(origin=origin, home=home, problem=problem, tracks=tracks)
 
 
 def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, now: float, since: float) -> Trip:
@@ -85,8 +90,10 @@ def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, n
             track["j2_area"] = end.bodies[-1].j2_area
             until = latest + engine.turning if end is home and not end.is_held else until
             _sample(track, partial(source.state, end.bodies[-1]), ship.time, until, end.period)
-    if not isinstance(destination, Ring):
-        horizon = _end_of_track(tracks[-1], away.bodies[-1], destination.name, horizon)
+    crash = math.inf if isinstance(destination, Ring) else _time_of_crash(tracks[-1], away.bodies[-1], destination)
+    if not isinstance(destination, Ring) and crash < math.inf:
+        horizon = crash - min(0.2 * (crash - ship.time), 2.0 * away.period)
+        _sample(tracks[-1], partial(destination.state, away.bodies[-1]), ship.time, horizon, away.period)
 
     ring = destination.radius if isinstance(destination, Ring) else 0.0
     parabolic, bound = order.strategy == "parabolic", order.flight_time or order.strategy in SHARE_OF_HOHMANN_TIME
@@ -96,7 +103,7 @@ def pose(order: Journey, ship: Ship, destination: Destination, engine: Engine, n
     )  # fmt: skip
     limits = (order.flight_time or 0.0, longest if bound else 2.0 * longest)
     terms = Terms(now + engine.turning, latest, *limits, floors, top.index if parabolic else None)
-    return Trip(origin, destination, home, away, problem, tracks, terms)
+    return Trip(origin, destination, home, away, problem, tracks, terms, crash)
 
 
 def _flight_times(order: Journey, home: End, away: End, hohmann_time: float) -> tuple[float, float]:
@@ -144,15 +151,16 @@ def _end_of_path(ship: Ship, centre: Body, earliest: float, latest: float) -> fl
             return max(earliest, ship.time + 0.9 * (there.time - ship.time))
 
 
-def _end_of_track(track: Record, centre: Body, name: str, horizon: float) -> float:
-    """A goal that will crash has to be met before it does."""
+def _time_of_crash(track: Record, centre: Body, goal: Goal) -> float:
+    """Infinite unless the goal's track ends on the ground."""
     radii = np.linalg.norm(track["states"][: track["count"], 0], axis=1)
     if not (grounded := np.flatnonzero(radii < centre.radius + 1.0)).size:
-        return horizon
-    if grounded[0] < 2:
-        raise Abort("unreachable", f"{name} will hit {centre.name} within {2.0 * track['step']:,.0f} s")
-    track["count"] = grounded[0]
-    return float(track["start"] + (grounded[0] - 1) * track["step"])
+        return math.inf
+    early, late = (float(track["start"] + sample * track["step"]) for sample in (max(grounded[0] - 1, 0), grounded[0]))
+    while late - early > 1.0:
+        middle = 0.5 * (early + late)
+        early, late = (early, middle) if norm(goal.state(centre, middle)[0]) < centre.radius + 1.0 else (middle, late)
+    return early
 
 
 def _sample(

@@ -138,7 +138,7 @@ def _confine(problem: Problem, arc: Record, slack: float) -> float:
     burns = arc.lead[0] + arc.lead[1]
     departure = min(max(arc.departure, problem.earliest + arc.lead[0]), problem.latest + arc.lead[0] + slack)
     span = min(max(arc.arrival - departure, problem.shortest - burns - slack), problem.longest - burns)
-    arrival = min(departure + max(span, 0.01 * problem.shortest), problem.horizon)
+    arrival = min(departure + max(span, 0.01 * problem.shortest), problem.horizon - arc.lead[1])
     moved = abs(departure - arc.departure) + abs(arrival - arc.arrival)
     arc.departure, arc.arrival = departure, arrival
     return float(moved)
