@@ -135,7 +135,7 @@ class Client:
                 await self.find(ship)
                 raise Refused("unknown_order", f"ship {ship!r} has no order with the id {id!r}")
             if record["ended"] is not None or status["world"]["state"] == "ended":
-                return record
+                return dict(record)
             # A despawned ship's order has no last event, so this looks again after a quiet while too.
             await self._ask("events", ships=[ship], cursor=status["world"]["cursor"], wait=POLL_SECONDS)
 

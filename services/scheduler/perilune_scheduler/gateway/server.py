@@ -41,7 +41,7 @@ class Gateway:
         self._broker, self._world, self._stage = broker, world, stage
         directory = Directory(stage)
         self._views = Views(stage, present, directory)
-        self._changes = controls and Changes(stage, controls, directory)
+        self._changes = Changes(stage, controls, directory) if controls else None
         self.telemetry = Telemetry(world, stage, present, directory, self._publish)
         self.answered: Counter[tuple[str, str]] = Counter()
         """By verb, and "ok" or the code of the refusal."""

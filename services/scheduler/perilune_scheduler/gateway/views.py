@@ -50,7 +50,7 @@ class Views:
     async def status(self, request: requests.Status) -> Map:
         if request.ships is not None:
             return await self._status(request)
-        if request.limit is request.owner is None:
+        if request.limit is None and request.owner is None:
             _require_listable(self._stage.standing().population)
         async with self._survey_turn:
             return await self._status(request)
