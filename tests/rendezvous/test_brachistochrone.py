@@ -81,6 +81,13 @@ def test_efficient_is_the_least_fuel_within_twice_the_fastest_time(to_luna):
     assert poorer.ended > 2 * to_luna["fastest"][1]
 
 
+def test_efficient_does_not_settle_for_an_earlier_lap_of_its_target():
+    keys = {"ship": {"class": "long_range_explorer"}, "world": {"attitude": "instant"}}
+    start = {**LOW_EARTH, "inclination": 27.66, "longitude_of_ascending_node": 352.7}
+    fastest, efficient = (perilune.run(chase(start, LOW_LUNAR, budget=one, **keys)) for one in ("fastest", "efficient"))
+    assert 0 <= 2 * fastest.time - efficient.time < 3_500  # half a lap
+
+
 @pytest.mark.parametrize("error", [-0.02, 0.02])
 @pytest.mark.parametrize(("ship_class", "tank"), [("fast_frigate", FRIGATE_TANK), ("cargo_hauler", HAULER_TANK)])
 def test_fastest_to_luna_keeps_enough_to_capture_with_a_faulty_engine(ship_class, tank, error):

@@ -63,6 +63,10 @@ class Course(NamedTuple):
     def arrival(self) -> float:
         return self.brake.cutoff
 
+    @property
+    def coast(self) -> float:
+        return self.brake.ignition - self.boost.cutoff
+
     def after(self, time: float) -> "Course":
         return Course(self.boost.after(time), self.brake.after(time), self.end)
 

@@ -39,11 +39,16 @@ class Laps(NamedTuple):
         return course.arriving(arrival)
 
 
+def lap_of_goal(course: Course, trip: Trip) -> float:
+    """Zero unless the goal is in a closed orbit that is small beside the trip."""
+    is_small = trip.goal and trip.distance > 4.0 * norm(course.end[0])
+    return lap if is_small and (lap := orbital_period(trip.body.mu, *course.end)) < math.inf else 0.0
+
+
 def laps_of(course: Course, trip: Trip) -> Laps | None:
     """None if there are only a few of them."""
-    body, longest = trip.body, (course.brake.ignition - course.boost.cutoff) / _MANY
-    goal = orbital_period(body.mu, *course.end) if trip.goal and trip.distance > 4.0 * norm(course.end[0]) else 0.0
-    goal = goal if goal < longest else 0.0
+    body, longest = trip.body, course.coast / _MANY
+    goal = lap if (lap := lap_of_goal(course, trip)) < longest else 0.0
     if body.parent and body.parent not in trip.common.lineage:
         moon = math.tau * math.sqrt(body.semi_major_axis**3 / (body.mu + body.parent.mu))
         if moon < longest:

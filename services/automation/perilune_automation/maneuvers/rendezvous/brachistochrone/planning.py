@@ -5,7 +5,7 @@ from itertools import islice
 
 from perilune_automation.maneuvers.rendezvous.brachistochrone.course import Course, delta_v_of
 from perilune_automation.maneuvers.rendezvous.brachistochrone.guesses import Guess, course_of, families
-from perilune_automation.maneuvers.rendezvous.brachistochrone.laps import laps_of
+from perilune_automation.maneuvers.rendezvous.brachistochrone.laps import lap_of_goal, laps_of
 from perilune_automation.maneuvers.rendezvous.brachistochrone.shooting import FUEL, TIME, Array, Limits, Shooting
 from perilune_automation.maneuvers.rendezvous.brachistochrone.solvers import fault, mend, refine
 from perilune_automation.maneuvers.rendezvous.brachistochrone.trip import Trip
@@ -14,7 +14,7 @@ _ROUGH, _SOUND = 1e-3, 2e-5
 """The faults of a course that is worth refining, and of a solution."""
 _FEW_LAPS = 30.0
 """Over more than this many, an orbit may have precessed, so the time is found again."""
-_MOST_TRIES = 30
+_MOST_TRIES, _MOST_HOPS = 30, 5
 _ENOUGH = 2
 """The search ends when it has this many solutions to choose from."""
 
@@ -38,8 +38,33 @@ def cheapest(trip: Trip, limits: Limits, known: Course | None = None) -> Course 
 def _best(trip: Trip, limits: Limits, guesses: list[Guess], known: Course | None, cost: int) -> Course | None:
     starts = [known, *_most_promising(trip, limits, guesses, cost)[:_MOST_TRIES]]
     solutions = filter(None, (_solved(trip, limits, start, cost) for start in starts if start))
-    found = islice(solutions, _ENOUGH + bool(known))
-    return min(found, key=lambda course: course.arrival if cost == TIME else course.fuel(trip.ship), default=None)
+
+    def price(course: Course) -> float:
+        return course.arrival if cost == TIME else course.fuel(trip.ship)
+
+    best = min(islice(solutions, _ENOUGH + bool(known)), key=price, default=None)
+    for _ in range(_MOST_HOPS):
+        hopped = best and _a_lap_away(trip, limits, best, cost)
+        if not best or not hopped or price(hopped) >= price(best):
+            break
+        best = hopped
+    return best
+
+
+def _a_lap_away(trip: Trip, limits: Limits, course: Course, cost: int) -> Course | None:
+    """The goal's next lap may be cheaper, if there is time for it; or its last one quicker, if there is fuel."""
+    lap = lap_of_goal(course, trip)
+    if cost == TIME:
+        shift, has_room = -lap, course.fuel(trip.ship) < 0.99 * limits.fuel and lap < course.coast
+    else:
+        shift, has_room = (
+            min(lap, limits.arrival - course.arrival),
+            course.arrival + 0.3 * lap < limits.arrival < math.inf,
+        )
+    if not lap or not has_room:
+        return None
+    unknowns = _optimised(shooting := Shooting(trip, course.arriving(course.arrival + shift), limits), cost)
+    return None if unknowns is None else shooting.course(unknowns)
 
 
 def _most_promising(trip: Trip, limits: Limits, guesses: list[Guess], cost: int) -> list[Course]:

@@ -50,7 +50,7 @@ class Shooting:
         self.time, self.fuel = course.arrival - ship.time, max(course.fuel(ship), 1e-12 * ship.mass)
         self.speed = max(course.delta_v(ship), 1e-6)
         """These three are the units of what is measured."""
-        spans = boost.ignition - ship.time, boost.duration, brake.ignition - boost.cutoff, brake.duration
+        spans = boost.ignition - ship.time, boost.duration, course.coast, brake.duration
         vectors = np.ravel([(0.0, 0.0, 0.0), *map(unit, end), *boost.directions, *brake.directions])
         self._origin = np.concatenate([spans, [brake.throttle, 0.0], vectors])
         self._shares = [_shares(burn) for burn in (boost, brake)]
