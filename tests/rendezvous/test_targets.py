@@ -109,3 +109,18 @@ def test_the_details_are_what_physics_shows():
     details = result.ships["ship"].orders[0].details
     assert (details["distance"], details["relative_speed"]) == pytest.approx(separation(result), abs=0.01)
     assert math.isclose(details["transfer_time"], result.time, rel_tol=0.05)
+
+
+@pytest.mark.parametrize(
+    "engines",
+    [
+        {"thrust": 2, "rcs_thrust": 0},
+        {"thrust": 0, "rcs_thrust": 50},
+        {"thrust": 1e5, "min_throttle": 1, "rcs_thrust": 0},
+    ],
+)
+def test_the_approach_makes_do_with_any_engine(engines):
+    target = {**LOW_LUNAR, "altitude": 101e3, "true_anomaly": 0.1}
+    scenario = chase(LOW_LUNAR, target, ship={"class": "tug"}, strategy="hohmann")
+    scenario["classes"] = {"tug": {"dry_mass": 2e3, "fuel_capacity": 100, "isp": 300, **engines}}
+    assert_met(perilune.run(scenario))
