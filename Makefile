@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH):/usr/sbin
+export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin
 
 .PHONY: demo test lint bench nats-server
 
@@ -11,7 +11,7 @@ demo: .venv/.installed
 
 # The first command compiles the kernels, so that the test processes don't each do so.
 test: .venv/.installed-dev nats-server
-	$(BIN)/perilune run lunar-shuttle
+	$(BIN)/perilune run deploy/warm-up.toml
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.installed-dev
@@ -24,11 +24,11 @@ bench: .venv/.installed-bench nats-server
 	$(BIN)/python -m benchmarks
 
 # Debian's package is unpacked, not installed: that needs no root and starts no service.
-nats-server:
+nats-server: .venv/.installed
 	@command -v nats-server >/dev/null || { \
-		set -e; mkdir -p .tools/bin .tools/apt/lists/partial .tools/apt/cache; cd .tools; \
+		set -e; mkdir -p .tools/apt/lists/partial .tools/apt/cache; cd .tools; \
 		apt="apt-get -qq -o Dir::State::Lists=$$PWD/apt/lists -o Dir::Cache=$$PWD/apt/cache -o APT::Sandbox::User=$$(id -un)"; \
-		$$apt update && $$apt download nats-server && dpkg -x nats-server_*.deb deb && cp deb/usr/*bin/nats-server bin/ \
+		$$apt update && $$apt download nats-server && dpkg -x nats-server_*.deb deb && cp deb/usr/*bin/nats-server ../$(BIN)/ \
 		|| { echo "Install nats-server (https://nats.io/download) and run this again." >&2; exit 1; }; }
 
 .venv/.installed: pyproject.toml constraints.txt

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
 from perilune_automation.registry import find_maneuver, maneuver_names
@@ -11,6 +11,7 @@ from perilune_automation.rules import Rule
 from perilune_shared.world.casting import SECTIONS
 from perilune_shared.world.scenario import Document
 
+_MODE: JsonSchemaMode = "validation"
 _QUANTITY = {
     "description": 'A number in SI (angles in degrees), or a string such as "50 km". A fleet may draw it at random.',
     "anyOf": [
@@ -41,12 +42,12 @@ class _ForToml(GenerateJsonSchema):
 def scenario_schema() -> dict[str, Any]:
     """It has the orders of installed packages too. Ranges, units and names are left to `perilune check`."""
     orders: dict[str, type[BaseModel]] = {name: find_maneuver(name).order for name in maneuver_names()}
-    models = [Document, Rule, *(model for _, model in SECTIONS.values()), *orders.values()]
-    references, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_ForToml)
+    models: list[type[BaseModel]] = [Document, Rule, *(model for _, model in SECTIONS.values()), *orders.values()]
+    references, schema = models_json_schema([(model, _MODE) for model in models], schema_generator=_ForToml)
     definitions = _tidied(schema["$defs"])
 
     def reference(model: type[BaseModel]) -> JsonSchemaValue:
-        return references[model, "validation"]
+        return references[model, _MODE]
 
     def keys_of(model: type[BaseModel]) -> Any:
         return definitions[reference(model)["$ref"].rpartition("/")[2]]["properties"]
