@@ -59,6 +59,7 @@ class Generation:
             await self._commit([], [], [])
         if isinstance(anchor, Founding) and not self._ledger.peopled:
             await self._admit([Spawn(anchor.cast)], [])
+            await self._checkpointer.take_if_due()
         elif steps:
             await self._checkpointer.begin()
 

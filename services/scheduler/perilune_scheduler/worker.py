@@ -19,7 +19,7 @@ from perilune_shared.wire.presence import Muster
 from perilune_shared.wire.racing import race
 from perilune_shared.wire.store import Store
 
-_HANDOVER_SECONDS, _RELEASE_SECONDS = 7.0, 1.0
+_HANDOVER_SECONDS, _SECONDS_A_SHIP, _RELEASE_SECONDS = 7.0, 3e-5, 1.0
 
 _log = structlog.get_logger()
 
@@ -77,5 +77,5 @@ class Scheduler:
 async def _wind_up_on(stop: asyncio.Event, tenure: Tenure) -> None:
     await stop.wait()
     tenure.wind_up()
-    await asyncio.sleep(_HANDOVER_SECONDS)
+    await asyncio.sleep(_HANDOVER_SECONDS + _SECONDS_A_SHIP * (tenure.live.standing().population if tenure.live else 0))
     _log.warning("leaving without a last checkpoint")

@@ -34,7 +34,7 @@ WatchdogOption = Annotated[
 @app.command(epilog="Example: perilune worker physics --nats nats://127.0.0.1:4222")
 @with_broker
 def worker(
-    role: Annotated[Role, typer.Argument(metavar="physics|automation|scheduler")],
+    role: Annotated[Role, typer.Argument(metavar="ROLE")],
     broker: Broker,
     watchdog: WatchdogOption = WATCHDOG_SECONDS,
     metrics: Annotated[
