@@ -7,7 +7,7 @@ import pytest
 import perilune
 from flying import Bench
 from journeys import GEOSTATIONARY, LOW_EARTH, LOW_LUNAR, Watched, assert_met, chase, separation
-from perilune_shared.wire.inputs import Despawn
+from perilune_shared.wire.inputs import Despawn, SetFuel
 from perilune_shared.world.roster import shard_of
 
 STRATEGIES = ["brachistochrone", "hohmann"]
@@ -75,6 +75,15 @@ def test_a_target_that_is_despawned_leaves_the_ship_in_a_safe_orbit(strategy, ti
     assert (ship.orders[0].outcome, ship.orders[0].reason_code) == ("aborted", "unknown_target")
     assert_safe(ship)
     assert bench.least_headroom() > 0
+
+
+def test_a_ship_that_loses_its_fuel_stops_while_it_can():
+    bench = Watched(chase(LOW_EARTH, LOW_LUNAR, budget="fastest"))
+    bench.advance_to(200)
+    bench.admit(SetFuel("ship", 100.0))
+    ship = bench.finish().ships["ship"]
+    assert (ship.orders[0].reason_code, ship.orders[0].phases[-1]) == ("insufficient_fuel", "safe_orbit")
+    assert_safe(ship)
 
 
 def test_a_retreat_survives_reloads():

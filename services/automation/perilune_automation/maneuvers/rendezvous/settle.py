@@ -1,5 +1,6 @@
 """Rounds off the orbit at the end of a transfer, or takes a ship whose journey has failed to a safe one."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,8 @@ from perilune_automation.maneuvers.reshaping.shape import Shape
 from perilune_automation.prediction import rehearse
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Status
+from perilune_shared.orbits.elements import apsides
+from perilune_shared.orbits.vectors import norm
 from perilune_shared.world.bodies import Body
 
 _ANY_ROUND_ORBIT = Circularize(type="circularize", force=True)
@@ -31,7 +34,7 @@ def begin(state: State, ship: Ship, body: Body, radius: float) -> tuple[State, O
 
 def can_stop(ship: Ship) -> bool:
     """Whether the ship is in a safe orbit, or could reach one from here."""
-    return is_safe(ship) or rehearse(_ANY_ROUND_ORBIT, ship).completed
+    return is_safe(ship) or is_safe(rehearse(_ANY_ROUND_ORBIT, ship).ship)
 
 
 def with_retreat(phase: Phase[Any, State]) -> Phase[Any, State]:
@@ -66,7 +69,7 @@ def _retreat(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
     try:
         if state.settling is None and can_stop(ship):
             return state._replace(settling=Settling(CIRCULARIZE.begin(_ANY_ROUND_ORBIT, ship).state)), Goto("retreat")
-        if state.settling and not (state.settling.step == "coast" and _is_parked(ship)):
+        if state.settling and not _is_parked(state.settling, ship):
             state, outcome = _settle("retreat", order, state, ship)
             if not isinstance(outcome, Done):
                 return state, outcome
@@ -77,8 +80,14 @@ def _retreat(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
     raise Abort(code, f"{reason}; {fate}", **details)
 
 
-def _is_parked(ship: Ship) -> bool:
-    return is_safe(ship) and ship.elements.eccentricity < _ROUND_ENOUGH
+def _is_parked(settling: Settling, ship: Ship) -> bool:
+    """In a fairly round orbit; or, without the fuel for that, well inside its body's hold."""
+    if ship.fuel <= 0.0 or not is_safe(ship):
+        return ship.fuel <= 0.0
+    body = ship.body
+    if ship.delta_v_left < norm(ship.velocity) - math.sqrt(body.mu / norm(ship.position)):
+        return apsides(body.mu, ship.position, ship.velocity)[1] < 0.25 * body.soi
+    return settling.step == "coast" and ship.elements.eccentricity < _ROUND_ENOUGH
 
 
 def _deadline(order: Journey, state: State, ship: Ship) -> float:

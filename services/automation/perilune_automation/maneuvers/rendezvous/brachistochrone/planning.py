@@ -24,8 +24,9 @@ def quickest(trip: Trip, limits: Limits, known: Course | None = None) -> Course 
     allowed, guesses = delta_v_of(limits.fuel, trip.ship), []
     for family in families(trip, limits):
         affordable = [guess for guess in family if guess.delta_v <= allowed]
-        cheapest = min(family, key=lambda guess: guess.delta_v)
-        guesses += affordable[:7:3] or [cheapest] * (cheapest.delta_v < 1.3 * allowed)
+        guesses += affordable[:7:3]  # the quickest, and two slower ones in case it is too hopeful
+        if not affordable and (nearest := min(family, key=lambda guess: guess.delta_v)).delta_v < 1.3 * allowed:
+            guesses.append(nearest)
     return _best(trip, limits, guesses, known, TIME)
 
 
@@ -57,10 +58,8 @@ def _a_lap_away(trip: Trip, limits: Limits, course: Course, cost: int) -> Course
     if cost == TIME:
         shift, has_room = -lap, course.fuel(trip.ship) < 0.99 * limits.fuel and lap < course.coast
     else:
-        shift, has_room = (
-            min(lap, limits.arrival - course.arrival),
-            course.arrival + 0.3 * lap < limits.arrival < math.inf,
-        )
+        spare = limits.arrival - course.arrival
+        shift, has_room = min(lap, spare), 0.3 * lap < spare < math.inf
     if not lap or not has_room:
         return None
     unknowns = _optimised(shooting := Shooting(trip, course.arriving(course.arrival + shift), limits), cost)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from perilune_automation.maneuver import Abort
+from perilune_automation.maneuver import Abort, require_delta_v
 from perilune_automation.maneuvers.rendezvous.brachistochrone.budgets import replan
 from perilune_automation.maneuvers.rendezvous.brachistochrone.correcting import corrected
 from perilune_automation.maneuvers.rendezvous.brachistochrone.course import Course, turning_time
@@ -31,7 +31,7 @@ def after_news(dash: Dash) -> Dash:
 
 
 def next_review(course: Course, ship: Ship) -> float:
-    """Never later than the end of the present burn or coast, nor just before it."""
+    """They crowd toward the end of a burn or a coast. The first of a burn comes soon, to measure the engine."""
     now, turning = ship.time, turning_time(ship)
     burn = course.boost if now < course.boost.cutoff else course.brake
     if now >= burn.ignition:
@@ -69,6 +69,7 @@ def _steered(order: Journey, dash: Dash, ship: Ship) -> Dash:
                 reserve = min(dash.reserve, ship.fuel - fresh.fuel(ship))
                 return dash._replace(course=fresh, body=trip.body.index, reserve=reserve)
     body, course = ship.world.system.bodies[dash.body], dash.course
+    require_delta_v(order, ship, course.after(ship.time).delta_v(ship))
     with suppress(Abort):
         trip = Trip(ship, Destination(body, LastSeen(body, course.arrival, *course.end)))
         course = corrected(course, trip, fuel)[0]

@@ -1,7 +1,7 @@
 """The courses near a given one, as a vector of unknowns, and how far each is from being a solution.
 
 A course is flown forward from the ship and backward from its goal, and the two halves must meet in the middle of the
-coast (Sims and Flanagan, AAS 99-338). Each half then only climbs out of a gravity well, which is a far more linear
+coast (as Sims and Flanagan do). Each half then only climbs out of a gravity well, which is a far more linear
 business than falling into one. Both are flown about the smallest body that both ends go round.
 """
 
@@ -91,12 +91,8 @@ class Shooting:
 
     def course(self, unknowns: Array) -> Course:
         values = self._values(unknowns)[None]
-        boost, brake = (
-            Burn(tuple(times[0].tolist()), tuple(map(vector, directions[0])), throttle)
-            for (times, directions), throttle in zip(
-                self._burns(values), (1.0, values[0, THROTTLE].item()), strict=True
-            )
-        )
+        burns = [Burn(tuple(times[0].tolist()), tuple(map(vector, aims[0]))) for times, aims in self._burns(values)]
+        boost, brake = burns[0], burns[1]._replace(throttle=values[0, THROTTLE].item())
         end = self._ends(values, np.array([brake.cutoff]))[0]
         return Course(boost, brake, (vector(end), vector(end[3:])), vector(values[0, TRIM]))
 
@@ -139,21 +135,16 @@ class Shooting:
         spare = (self.limits.arrival - arrival) / self.time, (self.limits.fuel - fuel) / self.fuel
         room = [knots["clearance"][:, :-1] for knots in (ahead, behind)]
         turns = [_turning_room(*burn, ship.vehicle.settling_time) for burn in self._burns(values)]
-        return np.asarray(
-            np.nan_to_num(np.column_stack([gap, *spent, *spare, *room, *turns]), nan=-_WILD).clip(-_WILD, _WILD)
-        )
+        measures = np.column_stack([gap, *spent, *spare, *room, *turns])
+        return np.asarray(np.nan_to_num(measures, nan=-_WILD).clip(-_WILD, _WILD))
 
     def _burns(self, values: Array) -> list[tuple[Array, Array]]:
         """The times and directions of each burn's knots."""
-        starts = self.trip.ship.time + np.cumsum(values[:, DURATIONS], axis=1)
+        ends = self.trip.ship.time + np.cumsum(values[:, DURATIONS], axis=1)
+        boost = ends[:, WAIT, None] + values[:, BOOST, None] * self._shares[0]
+        brake = ends[:, COAST, None] + values[:, LAPS, None] + values[:, BRAKE, None] * self._shares[1]
         directions, count = values[:, KNOTS].reshape(len(values), -1, 3), len(self._shares[0])
-        return [
-            (starts[:, WAIT, None] + values[:, BOOST, None] * self._shares[0], directions[:, :count]),
-            (
-                starts[:, COAST, None] + values[:, LAPS, None] + values[:, BRAKE, None] * self._shares[1],
-                directions[:, count:],
-            ),
-        ]
+        return [(boost, directions[:, :count]), (brake, directions[:, count:])]
 
     def _knots(self, values: Array) -> tuple[Table, Table]:
         """Of the forward half and the backward one. Once the ship is braking, the forward half is all there is."""
@@ -167,10 +158,8 @@ class Shooting:
         return _half(*boost, thrust, middle), _half(brake[0][:, ::-1], brake[1][:, ::-1], braking, middle)
 
     def _forward(self, values: Array, knots: Table) -> Array:
-        ship = self.trip.ship
-        starts = _sampled(
-            lambda time: self.trip.adrift.state(self.trip.common, max(time, ship.time)), knots["time"][:, 0]
-        )
+        trip, ship = self.trip, self.trip.ship
+        starts = _sampled(lambda time: trip.adrift.state(trip.common, max(time, ship.time)), knots["time"][:, 0])
         starts[:, 3:] += values[:, TRIM]
         return self._fly(0, starts, ship.mass, knots)
 
@@ -214,9 +203,9 @@ class Shooting:
 
 def _shares(burn: Burn) -> Array:
     """How far through a burn each of its knots is."""
-    return (
-        (np.array(burn.times) - burn.ignition) / burn.duration if burn.duration else np.linspace(0, 1, len(burn.times))
-    )
+    if burn.duration == 0.0:
+        return np.linspace(0.0, 1.0, len(burn.times))
+    return (np.array(burn.times) - burn.ignition) / burn.duration
 
 
 def _half(times: Array, directions: Array, thrust: Array | float, meeting: Array) -> Table:
