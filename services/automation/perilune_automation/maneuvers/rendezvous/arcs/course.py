@@ -53,6 +53,8 @@ class Course(NamedTuple):
     burns: tuple[Burn, ...]
     knots: tuple[Knot, ...]
     terms: Terms
+    end: float
+    """The time of its last knot."""
 
     @property
     def delta_v(self) -> float:
@@ -60,7 +62,7 @@ class Course(NamedTuple):
 
     def after_first_burn(self) -> "Course":
         knots = tuple(knot._replace(place=knot.place - 2.0) for knot in self.knots if knot.place >= 2.0)
-        return Course(self.burns[1:], knots, self.terms)
+        return self._replace(burns=self.burns[1:], knots=knots)
 
     def resumed(self, rest: Burn, share: float) -> "Course":
         """With the `rest` of its first burn, of which a share has been flown."""
@@ -69,7 +71,7 @@ class Course(NamedTuple):
             knot._replace(place=max((knot.place - share) / (1.0 - share), 0.0)) if knot.place < 1.0 else knot
             for knot in ahead
         )
-        return Course((rest, *self.burns[1:]), (self.knots[0], *knots), self.terms)
+        return self._replace(burns=(rest, *self.burns[1:]), knots=(self.knots[0], *knots))
 
 
 class Engine(NamedTuple):

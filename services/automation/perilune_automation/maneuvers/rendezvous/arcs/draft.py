@@ -44,7 +44,7 @@ def draft(impulses: Sequence[Impulse], engine: Engine, terms: Terms) -> Course:
             tie(share, state)
         burns.append(Burn(impulse.role, ignition, push, _spin(impulse, duration)))
         spent, cutoff, last = spent + norm(push), ignition + duration, impulse
-    return Course(tuple(burns), tuple(knots), terms)
+    return Course(tuple(burns), tuple(knots), terms, cutoff)
 
 
 def _through(impulse: Impulse, ignition: float, duration: float) -> Iterator[tuple[float, Conic]]:

@@ -79,6 +79,9 @@ class Lineariser:
             moves, scales[..., None], wanted, np.vstack([CLOSING_RATE * heights, self._time_limits(times)]), delays
         )
 
+    def end(self, controls: Floats) -> float:
+        return self._epoch + float(self._segments.timetable(controls[None]).times[0, -1])
+
     def _excess_speed(self, times: Floats, states: Floats, moves: Floats) -> Floats:
         """Over that of escape, at the knot nearest to the middle of the arc."""
         if self._midway is None:

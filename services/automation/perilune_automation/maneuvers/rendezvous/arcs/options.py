@@ -9,9 +9,9 @@ import numpy as np
 from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import ARC, Plane, Way
 from perilune_automation.maneuvers.rendezvous.arcs.conics.search import search
 from perilune_automation.maneuvers.rendezvous.arcs.frames import End
+from perilune_automation.maneuvers.rendezvous.arcs.preludes import preludes
 from perilune_automation.maneuvers.rendezvous.arcs.sketch import Impulse, sketch
 from perilune_automation.maneuvers.rendezvous.arcs.trip import Trip
-from perilune_automation.maneuvers.rendezvous.arcs.preludes import preludes
 from perilune_shared.dynamics.records import Record
 from perilune_shared.orbits.hohmann import half_period
 from perilune_shared.orbits.vectors import Vector, norm, sub
@@ -30,6 +30,7 @@ _DEEPEST = 2e-3
 class Option(NamedTuple):
     price: float
     impulses: list[Impulse]
+    winds: bool
     strain: float
     """The angle that an orbit sweeps during its longest burn."""
 
@@ -59,7 +60,14 @@ def options(trip: Trip, strategy: str, attempt: int) -> list[Option]:
         if (spent := _PRELUDE * _delta_v(first)) < price:
             for option in _best(rest, strategy, False, attempt):
                 found.append(option._replace(price=spent + option.price, impulses=first + option.impulses))
-    return sorted(found, key=lambda option: option.price)
+    return _varied(sorted(found, key=lambda option: option.price))
+
+
+def _varied(ranked: list[Option]) -> list[Option]:
+    """The best of the three best kinds come first, since conics misjudge the options of one kind alike."""
+    kinds = [(option.winds, [one.role for one in option.impulses if one.role != "bend"]) for option in ranked]
+    firsts = [option for rank, option in enumerate(ranked) if kinds.index(kinds[rank]) == rank][:3]
+    return firsts + [option for option in ranked if not any(option is first for first in firsts)]
 
 
 def _delta_v(impulses: list[Impulse]) -> float:
@@ -90,7 +98,9 @@ def _best(trip: Trip, strategy: str, is_plain: bool, attempt: int) -> Iterator[O
         if attempt or (finding.price <= _NEAR_THE_BEST * glances[0].price and rank < 3):
             finding = _search(trip, finding.way, extra, first + 10_000, _STUDY, finding.point)
         if finding.price < math.inf and finding.arc["depth"] < _DEEPEST:
-            yield Option(finding.price, sketch(trip, finding.way, finding.arc), float(finding.arc["strain"]))
+            yield Option(
+                finding.price, sketch(trip, finding.way, finding.arc), finding.way.winds, float(finding.arc["strain"])
+            )
 
 
 def _search(trip: Trip, way: Way, extra: float, first: int, hops: int, known: Vector) -> _Finding:

@@ -83,7 +83,9 @@ def _coast(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | N
     voyage, course, destination = _voyage(state), _course(state), _destination(order, state, ship)
     engine = Engine.of(ship, voyage.gain)
     due = pilot.last_look(course, engine)
-    has_moved = voyage.has_news and not (isinstance(destination, Ring) or destination.acceleration)
+    has_moved = False
+    if voyage.has_news and not (isinstance(destination, Ring) or destination.acceleration):
+        state, has_moved = _with(state, has_news=False), pilot.has_moved(destination, course, ship)
     if ship.time < due and not has_moved:
         return state, Command(wake_time=due)
     if len(course.burns) == 1 and not has_moved:  # one burn alone can correct nothing
@@ -93,7 +95,7 @@ def _coast(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | N
         has_time = better.burns[0].ignition > ship.time + _THINKING_TIME + 0.7 * engine.turning
         if has_time and pilot.is_much_dearer(better, course):
             return _with(state, course=better), Goto(FIRST_ROW)
-        return _with(state, course=better, has_news=False, is_aiming=ship.time >= due), None
+        return _with(state, course=better, is_aiming=ship.time >= due), None
     return _with(state, course=None), Goto(FIRST_ROW)
 
 

@@ -4,15 +4,17 @@ import math
 
 from perilune_automation.command import Command
 from perilune_automation.maneuvers.rendezvous.arcs.course import Course, Engine
-from perilune_automation.maneuvers.rendezvous.arcs.ends import Destination, Origin
+from perilune_automation.maneuvers.rendezvous.arcs.ends import CLOSING_RATE, Destination, Origin
 from perilune_automation.maneuvers.rendezvous.arcs.shooting import correct
 from perilune_automation.maneuvers.rendezvous.arcs.voyage import Firing, Voyage
+from perilune_automation.maneuvers.rendezvous.goals import Goal
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Attitude
 from perilune_shared.orbits.vectors import cross, norm, scale
 
 NEGLIGIBLE = 5e-3
 """A burn of fewer m/s is skipped."""
+_OFF_COURSE = 1.0
 _NOTICEABLE = 1e-3
 """An error in the thrust that is worth correcting the course for, in mid-burn."""
 
@@ -20,6 +22,13 @@ _NOTICEABLE = 1e-3
 def last_look(course: Course, engine: Engine) -> float:
     """When the next burn gets its last correction, with time to turn even if that brings it forward."""
     return course.burns[0].ignition - 1.5 * engine.turning - 0.1 * engine.duration(norm(course.burns[0].push))
+
+
+def has_moved(goal: Goal, course: Course, ship: Ship) -> bool:
+    """Whether the goal will no longer be at the end of the course. Most news of a ship is only that it has turned."""
+    end = course.knots[-1]
+    position, velocity = goal.state(ship.world.system.bodies[end.body], max(course.end, ship.time))
+    return CLOSING_RATE * math.dist(position, end.position) + math.dist(velocity, end.velocity) > _OFF_COURSE
 
 
 def corrected(course: Course, ship: Ship, destination: Destination, engine: Engine) -> Course | None:

@@ -13,8 +13,10 @@ from perilune_automation.maneuvers.rendezvous.order import Journey
 from perilune_shared.orbits.elements import inverse_semi_major_axis
 from perilune_shared.orbits.vectors import norm
 
-_ATTEMPTS, _TRIES = 3, 3
+_ATTEMPTS, _TRIES = 3, 4
 """Searches, and drafts corrected after each."""
+_FAR_BEYOND = 1.3
+"""Shooting will not bring an option that needs this many times the ship's Δv within reach."""
 _BOUNDLESS = 1e9
 _LONG_BURN, _ENDLESS_BURN = 1.0, 5.0
 """As angles of an orbit: a burn that is little like an impulse, and one that is not worth trying."""
@@ -28,9 +30,11 @@ def plan(order: Journey, trip: Trip, engine: Engine) -> Course:
         attempts.insert(0, (_calibrated(trip, engine), 0))
     for posed, attempt in attempts:
         found = [option for option in options(posed, order.strategy, attempt) if option.strain < _ENDLESS_BURN]
+        if found and not order.force and min(option.delta_v for option in found) > _FAR_BEYOND * ship.delta_v_left:
+            break
         for option in found[:_TRIES]:
             if any(course.delta_v <= min(_to_beat(option), ship.delta_v_left) for course in courses):
-                break
+                continue
             guess = draft(option.impulses, engine, trip.terms)
             if course := correct(guess, trip.origin, trip.destination, engine, "draft"):
                 courses.append(course)
@@ -62,8 +66,12 @@ def _with_reserve(delta_v: float) -> float:
 
 
 def _to_beat(option: Option) -> float:
-    """The Δv of a course that makes an option not worth correcting. Conics misjudge it by about J2 times the speed."""
-    return 1.05 * max(option.delta_v, 0.95 * option.price) - 2e-3 * norm(option.impulses[0].before.velocity)
+    """The Δv of a course that makes an option not worth correcting.
+
+    Conics misjudge any option by about J2 times the speed, and a change of plane is only roughly drawn.
+    """
+    share = 0.92 if option.impulses[0].role == "plane_change" else 1.05
+    return share * max(option.delta_v, 0.95 * option.price) - 2e-3 * norm(option.impulses[0].before.velocity)
 
 
 def _refusal(order: Journey, trip: Trip) -> Abort:

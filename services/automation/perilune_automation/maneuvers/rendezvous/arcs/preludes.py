@@ -10,7 +10,7 @@ from perilune_automation.maneuvers.rendezvous.goals import Goal
 from perilune_automation.ship import Ship
 from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import apsides, eccentricity_vector, orbit_normal, orbital_period
-from perilune_shared.orbits.hohmann import apsis_speed, half_period, hohmann
+from perilune_shared.orbits.hohmann import apsis_speed, hohmann
 from perilune_shared.orbits.vectors import Vector, along, angle_about, angle_between, cross, dot, norm, scale, sub, unit
 
 Prelude = tuple[list[Impulse], Trip]
@@ -56,8 +56,13 @@ def _plane_changes(trip: Trip, goal: Goal, here: Conic) -> Iterator[Prelude]:
         if apoapsis <= 1.2 * max(radius, trip.away.periapsis) or apoapsis in heights:
             continue
         heights.add(apoapsis)
-        climb = Impulse("plane_change", node, _from_apsis(node, _normal(node), apoapsis))
-        top = climb.after.at(node.time + half_period(body.mu, radius, apoapsis))
+        up = unit(node.position)  # the radius half a turn on doesn't depend on the rate of climb, so that is kept
+        climb = Impulse(
+            "plane_change", node, along(_from_apsis(node, _normal(node), apoapsis), dot(up, node.velocity), up)
+        )
+        if (ascent := climb.after.time_to_sweep(math.pi)) > trip.problem.latest - node.time:
+            continue
+        top = climb.after.at(node.time + ascent)
         there = _goal_at(trip, goal, 2.0 * top.time - node.time)
         periapsis = min(_radius_towards(there, node.position), apoapsis)
         periapsis = periapsis if periapsis > trip.terms.floors[body.index] else radius

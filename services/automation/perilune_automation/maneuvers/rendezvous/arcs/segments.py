@@ -54,7 +54,7 @@ class Segments:
     def timetable(self, controls: Floats) -> Timetable:
         """The controls are each burn's ignition and push."""
         engine, ignitions, pushes = self._engine, controls[..., 0], controls[..., 1:]
-        sizes = np.maximum(np.linalg.norm(pushes, axis=-1), 1e-30) / engine.exhaust_speed
+        sizes = np.clip(np.linalg.norm(pushes, axis=-1) / engine.exhaust_speed, 1e-30, 30.0)
         masses, burnt = engine.mass * np.exp(sizes - np.cumsum(sizes, axis=1)), -np.expm1(-sizes)
         durations = np.hypot(masses * burnt * engine.exhaust_speed / engine.thrust, SHORTEST_BURN)
         marks = np.stack([ignitions, ignitions + durations], axis=-1).reshape(len(controls), -1)

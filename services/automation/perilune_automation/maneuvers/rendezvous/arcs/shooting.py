@@ -62,7 +62,7 @@ def correct(
             change, moves = _LONGEST_STEP / length * change, _LONGEST_STEP / length * moves
         controls, states = controls + change, states + moves
         if length < _SETTLED:
-            return _rewritten(course, controls, states, epoch) if fault < _TOLERANCE else None
+            return _rewritten(course, controls, states, epoch, lineariser.end(controls)) if fault < _TOLERANCE else None
         if thrift and length <= _LONGEST_STEP:
             thrift = 0 if abs(_delta_v(controls) - total) < 2e-4 * total else thrift - 1
             damping, last_length = damping * (4.0 if length > 0.8 * last_length else 1.0), length
@@ -89,7 +89,7 @@ def _squares(linear: Linear, pushes: Floats, forgiven: Floats, damping: float, i
     return np.vstack([_STIFFNESS * miss, knots.reshape(-1, miss.shape[1]), burns, pinned])
 
 
-def _rewritten(course: Course, controls: Floats, states: Floats, epoch: float) -> Course:
+def _rewritten(course: Course, controls: Floats, states: Floats, epoch: float, end: float) -> Course:
     burns = (
         Burn(burn.role, epoch + row[0], vector(row[1:]), burn.spin)
         for burn, row in zip(course.burns, controls.tolist(), strict=True)
@@ -98,4 +98,4 @@ def _rewritten(course: Course, controls: Floats, states: Floats, epoch: float) -
         Knot(knot.place, knot.body, vector(row), vector(row[3:]))
         for knot, row in zip(course.knots, states.tolist(), strict=True)
     )
-    return Course(tuple(burns), tuple(knots), course.terms._replace(parabolic_about=None))
+    return Course(tuple(burns), tuple(knots), course.terms._replace(parabolic_about=None), end)

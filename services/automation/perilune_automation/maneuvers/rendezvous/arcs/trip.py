@@ -10,7 +10,7 @@ import numpy as np
 
 from perilune_automation.command import Command
 from perilune_automation.maneuver import Abort
-from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import MOST_LEVELS, Problem
+from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import MOST_LEVELS, MOST_PHASING_ORBITS, Problem
 from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import MOST_SAMPLES, TRACK
 from perilune_automation.maneuvers.rendezvous.arcs.course import Engine, Terms
 from perilune_automation.maneuvers.rendezvous.arcs.ends import Destination, Origin, Ring
@@ -52,7 +52,9 @@ class Trip(NamedTuple):
         """The same trip, for the ship as some first burns would leave it."""
         origin, tracks, problem = Origin(ship), self.tracks.copy(), self.problem
         home = self.home.with_orbit(ship.position, ship.velocity)
-        problem = problem._replace(earliest=earliest, latest=max(problem.latest, earliest))
+        problem = problem._replace(
+            earliest=earliest, latest=min(max(problem.latest, earliest), earliest + MOST_PHASING_ORBITS * home.period)
+        )
         until = min(problem.latest + home.period, problem.horizon)
         _sample(tracks[problem.up - 1], partial(origin.state, ship.body), ship.time, until, home.period)
         return self._replace(origin=origin, home=home, problem=problem, tracks=tracks)

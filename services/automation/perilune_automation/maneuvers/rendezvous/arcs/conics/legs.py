@@ -2,7 +2,7 @@
 
 import math
 
-from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import Plane, Way
+from perilune_automation.maneuvers.rendezvous.arcs.conics.problem import MOST_PHASING_ORBITS, Plane, Way
 from perilune_automation.maneuvers.rendezvous.arcs.conics.tracks import drifted_state, secular_rates, track_state
 from perilune_shared.dynamics.records import Record
 from perilune_shared.jit import jitable
@@ -27,7 +27,6 @@ from perilune_shared.orbits.vectors import (
 
 PENALTY = 20.0
 """Straying past a limit by some share costs this many times that share of the speed: more than it could save."""
-_MOST_PHASING_ORBITS = 100
 
 
 @jitable
@@ -66,7 +65,7 @@ def phase(track: Record, arc: Record, earliest: float, lag: float) -> tuple[Vect
     Returns that state, and the Δv that begins them: infinite if there is no time for one.
     """
     mu, pole = track.mu, vector(track.pole)
-    orbits = min((arc.departure + lag - earliest) // track.period, _MOST_PHASING_ORBITS)
+    orbits = min((arc.departure + lag - earliest) // track.period, MOST_PHASING_ORBITS)
     arc.phasing_time = arc.departure + lag - orbits * track.period
     span, (r, v) = arc.departure - arc.phasing_time, track_state(track, arc.phasing_time)
     alpha = inverse_semi_major_axis(mu, r, v) * (orbits * track.period / span) ** (2.0 / 3.0)

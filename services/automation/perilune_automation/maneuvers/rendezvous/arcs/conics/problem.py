@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 MOST_LEVELS = 8
+MOST_PHASING_ORBITS = 100
 
 
 class Problem(NamedTuple):
