@@ -205,7 +205,7 @@ def _shares(burn: Burn) -> Array:
     """How far through a burn each of its knots is."""
     if burn.duration == 0.0:
         return np.linspace(0.0, 1.0, len(burn.times))
-    return (np.array(burn.times) - burn.ignition) / burn.duration
+    return np.array([(time - burn.ignition) / burn.duration for time in burn.times])
 
 
 def _half(times: Array, directions: Array, thrust: Array | float, meeting: Array) -> Table:
