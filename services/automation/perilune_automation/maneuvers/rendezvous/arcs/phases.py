@@ -11,8 +11,9 @@ from perilune_automation.maneuvers.rendezvous.arcs import pilot
 from perilune_automation.maneuvers.rendezvous.arcs.course import Course, Engine
 from perilune_automation.maneuvers.rendezvous.arcs.ends import Destination, Ring
 from perilune_automation.maneuvers.rendezvous.arcs.planner import plan
-from perilune_automation.maneuvers.rendezvous.arcs.trip import SHARE_OF_HOHMANN_TIME, SPARE_TIME, pose
+from perilune_automation.maneuvers.rendezvous.arcs.trip import pose
 from perilune_automation.maneuvers.rendezvous.arcs.voyage import Voyage
+from perilune_automation.maneuvers.rendezvous.arcs.windows import SHARE_OF_HOHMANN_TIME, SPARE_TIME
 from perilune_automation.maneuvers.rendezvous.goals import final_orbit, find_goal
 from perilune_automation.maneuvers.rendezvous.order import Journey, Rendezvous, Transfer
 from perilune_automation.maneuvers.rendezvous.state import Failure, State

@@ -6,7 +6,6 @@ Each is flown a dozen times over, with one of its inputs nudged, to measure how 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from perilune_automation.maneuvers.rendezvous.arcs.course import SHORTEST_BURN, Course, Engine
 from perilune_automation.maneuvers.rendezvous.arcs.ends import Floats
@@ -21,6 +20,7 @@ POSITION, VELOCITY, START, END, PUSH = slice(0, 3), slice(3, 6), 6, 7, slice(8, 
 LOWEST = 6
 _INPUTS = 11
 _NUDGE = 1e-6
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 class Timetable(NamedTuple):
@@ -131,26 +131,24 @@ class Segments:
         for segment, trial in np.argwhere(ships["body"] != self.bodies[1:, None]).tolist():
             flown, wanted = bodies[ships["body"][segment, trial]], bodies[self.bodies[segment + 1]]
             ends[segment, trial, :6] += np.ravel(self._system.state(flown, wanted, now["time"][segment, trial]))
-        r, v, mu = ends[..., POSITION], ends[..., VELOCITY], self.mu[1:, None]
-        radii, climbs = np.linalg.norm(r, axis=-1), (r * v).sum(axis=-1)
-        was_falling = (inputs[:, 0, POSITION] * inputs[:, 0, VELOCITY]).sum(axis=-1) < 0.0
-        has_dipped = (was_falling | (self.bodies[1:] != self.bodies[:-1])) & (climbs[:, 0] > 0.0) & ~self._powered
-        has_dipped &= (
-            self._system.model.bodies["depth"][self.bodies[1:]] >= self._system.model.bodies["depth"][self.bodies[:-1]]
-        )
-        p = (radii**2 * (v * v).sum(axis=-1) - climbs**2) / mu
-        periapses = p / (1.0 + np.sqrt((p / radii - 1.0) ** 2 + np.abs(p) / mu * (climbs / radii) ** 2))
-        ends[..., LOWEST] = np.where(has_dipped[:, None], periapses, radii)
+        ends[..., LOWEST] = self._lowest(inputs[:, 0], ends[..., POSITION], ends[..., VELOCITY])
         return ends
+
+    def _lowest(self, inputs: Floats, r: Floats, v: Floats) -> Floats:
+        """About the body that a segment ends at: the periapsis if it has coasted past one, or else its last radius."""
+        mu, depths = self.mu[1:, None], self._system.model.bodies["depth"][self.bodies]
+        radii, climbs = np.linalg.norm(r, axis=-1), (r * v).sum(axis=-1)
+        was_falling = (inputs[:, POSITION] * inputs[:, VELOCITY]).sum(axis=-1) < 0.0
+        was_inbound = np.where(np.diff(depths) == 0, was_falling, np.diff(depths) > 0)
+        p = np.abs(radii**2 * (v * v).sum(axis=-1) - climbs**2) / mu
+        periapses = p / (1.0 + np.sqrt((p / radii - 1.0) ** 2 + p / mu * (climbs / radii) ** 2))
+        has_dipped = was_inbound & (climbs[:, 0] > 0.0) & ~self._powered
+        return np.asarray(np.where(has_dipped[:, None], periapses, radii))
 
 
 def _cross(a: Floats, b: Floats) -> Floats:
-    """A tenth of the time of `np.cross`, on arrays this small."""
-    return a[..., _NEXT] * b[..., _LAST] - a[..., _LAST] * b[..., _NEXT]
-
-
-_NEXT: NDArray[np.int64] = np.array([1, 2, 0])
-_LAST: NDArray[np.int64] = np.array([2, 0, 1])
+    """Much quicker than `np.cross`, on arrays this small."""
+    return np.asarray(a[..., _NEXT] * b[..., _LAST] - a[..., _LAST] * b[..., _NEXT])
 
 
 def _rotated(vectors: Floats, spins: Floats, spans: Floats) -> Floats:
