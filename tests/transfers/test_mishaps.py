@@ -27,6 +27,12 @@ def test_too_little_fuel_is_refused_with_the_figures(strategy):
     assert 3_900 < order.details["needed"] < 5_000
 
 
+def test_lambert_takes_extra_burns_if_it_has_not_the_fuel_for_one_arc():
+    result = perilune.run(chase(LEO, {**LEO, "true_anomaly": 60}, strategy="lambert", ship={"fuel": 10}))
+    assert_met(result)
+    assert result.ships["ship"].delta_v < 100
+
+
 def test_force_flies_it_anyway():
     order = perilune.run(chase(LEO, GEO, strategy="hohmann", ship={"fuel": 100}, force=True)).ships["ship"].orders[0]
     assert (order.reason_code, round(order.delta_v)) == ("fuel_empty", 2_436)

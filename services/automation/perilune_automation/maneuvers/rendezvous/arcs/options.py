@@ -46,13 +46,15 @@ class _Finding(NamedTuple):
     arc: Record
 
 
-def options(trip: Trip, strategy: str, attempt: int) -> list[Option]:
-    """The cheapest first. Each attempt looks elsewhere, and is more wary of long burns.
+def is_one_arc(strategy: str, attempt: int) -> bool:
+    """`lambert` is one arc and nothing else, unless its first attempt has failed."""
+    return strategy == "lambert" and not attempt
 
-    `lambert` is one arc and nothing else, unless its first attempt has failed.
-    """
+
+def options(trip: Trip, strategy: str, attempt: int) -> list[Option]:
+    """The cheapest first. Each attempt looks elsewhere, and is more wary of long burns."""
     trip = trip._replace(problem=trip.problem._replace(caution=4.0**attempt))
-    is_plain = strategy == "lambert" and not attempt
+    is_plain = is_one_arc(strategy, attempt)
     found = list(_best(trip, strategy, is_plain, attempt))
     best = min(found, key=lambda option: option.price, default=None)
     price = best.price if best else math.inf

@@ -6,7 +6,7 @@ from statistics import median
 from perilune_automation.maneuver import Abort, require_delta_v
 from perilune_automation.maneuvers.rendezvous.arcs.course import Course, Engine
 from perilune_automation.maneuvers.rendezvous.arcs.draft import draft
-from perilune_automation.maneuvers.rendezvous.arcs.options import Option, options
+from perilune_automation.maneuvers.rendezvous.arcs.options import Option, is_one_arc, options
 from perilune_automation.maneuvers.rendezvous.arcs.shooting import correct
 from perilune_automation.maneuvers.rendezvous.arcs.trip import Trip
 from perilune_automation.maneuvers.rendezvous.order import Journey
@@ -16,7 +16,7 @@ from perilune_shared.orbits.vectors import norm
 _ATTEMPTS, _TRIES = 3, 4
 """Searches, and drafts corrected after each."""
 _FAR_BEYOND = 1.3
-"""Shooting will not bring an option that needs this many times the ship's Δv within reach."""
+"""There is no shooting when every option needs this many times the ship's Δv."""
 _BOUNDLESS = 1e9
 _LONG_BURN, _ENDLESS_BURN = 1.0, 5.0
 """As angles of an orbit: a burn that is little like an impulse, and one that is not worth trying."""
@@ -25,24 +25,26 @@ _LONG_BURN, _ENDLESS_BURN = 1.0, 5.0
 def plan(order: Journey, trip: Trip, engine: Engine) -> Course:
     """The cheapest of the options that hold in the real dynamics. Raises `Abort` if the ship can fly none."""
     ship, courses = trip.origin.ship, list[Course]()
+    available = math.inf if order.force else ship.delta_v_left
     attempts = [(trip, attempt) for attempt in range(_ATTEMPTS)]
     if trip.problem.parabolic and not trip.is_local:
         attempts.insert(0, (_calibrated(trip, engine), 0))
     for posed, attempt in attempts:
         found = [option for option in options(posed, order.strategy, attempt) if option.strain < _ENDLESS_BURN]
-        if found and not order.force and min(option.delta_v for option in found) > _FAR_BEYOND * ship.delta_v_left:
+        is_hopeful = any(option.delta_v < _FAR_BEYOND * available for option in found)
+        for option in found[:_TRIES] if is_hopeful else ():
+            if not any(course.delta_v <= min(_to_beat(option), available) for course in courses):
+                guess = draft(option.impulses, engine, trip.terms)
+                courses += filter(None, [correct(guess, trip.origin, trip.destination, engine, "draft")])
+        is_affordable = any(_with_reserve(course.delta_v) <= available for course in courses)
+        lacks_fuel = bool(courses or (found and not is_hopeful))
+        if is_affordable or (lacks_fuel and not is_one_arc(order.strategy, attempt)):
             break
-        for option in found[:_TRIES]:
-            if any(course.delta_v <= min(_to_beat(option), ship.delta_v_left) for course in courses):
-                continue
-            guess = draft(option.impulses, engine, trip.terms)
-            if course := correct(guess, trip.origin, trip.destination, engine, "draft"):
-                courses.append(course)
-        if courses:
-            best = min(courses, key=lambda course: course.delta_v)
-            require_delta_v(order, ship, _with_reserve(best.delta_v))
-            return best
-    raise _refusal(order, trip)
+    if not courses:
+        raise _refusal(order, trip)
+    best = min(courses, key=lambda course: course.delta_v)
+    require_delta_v(order, ship, _with_reserve(best.delta_v))
+    return best
 
 
 def _calibrated(trip: Trip, engine: Engine) -> Trip:
