@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+export OPENBLAS_NUM_THREADS ?= 1
 export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin
 
 .PHONY: demo test lint bench nats-server

@@ -53,7 +53,9 @@ def optimal(ascent: Ascent, ship: Ship) -> tuple[Ascent, Command]:
         situation = Situation(ship, plan.speed, ascent.inclination)
         if plan := updated(plan, situation):
             command = situation.command(plan)
-            until = ship.time + LONGEST_BLIND_BURN * min((plan.solved_at + plan.duration - ship.time) // _EASY, _MOST_LOOKS)
+            until = ship.time + LONGEST_BLIND_BURN * min(
+                (plan.solved_at + plan.duration - ship.time) // _EASY, _MOST_LOOKS
+            )
             course = None if drag else Course(command.direction, command.turn, ship.time, until)
             return ascent._replace(insertion=plan, course=course), command
     return ascent._replace(insertion=None), gravity_turn(ascent, ship)
