@@ -7,9 +7,9 @@ from importlib import import_module
 
 import pytest
 import typer
-from commands import COMMAND, environment, perilune
 from typer.testing import CliRunner
 
+from commands import COMMAND, environment, perilune
 from perilune import _cli
 from perilune._examples import EXAMPLES
 

@@ -1,10 +1,10 @@
 import math
 
 import pytest
-from flying import fly_one
 from scipy import stats
 
 import perilune
+from flying import fly_one
 
 FLEET = {
     "name": "probe",

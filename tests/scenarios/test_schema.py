@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from commands import perilune
 
+from commands import perilune
 from perilune._examples import EXAMPLES
 
 PUBLISHED = Path(__file__).parents[2] / "docs" / "scenario.schema.json"

@@ -2,8 +2,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from flying import Bench
 
+from flying import Bench
 from perilune.guidance import Attitude, Command, Done, Maneuver, Order, Phase, Start, Vector, register
 
 
