@@ -5,11 +5,15 @@ from typing import Any, NamedTuple
 from perilune_automation.actor import Actor
 from perilune_automation.command import Command, command_table
 from perilune_automation.maneuver import Abort, Order, require_delta_v
+from perilune_automation.records import Ending
 from perilune_automation.ship import Ship, rows
 from perilune_shared.dynamics.path import ONLY
 from perilune_shared.dynamics.records import Attitude, Cause, Status, Table, new_ships
 from perilune_shared.dynamics.transitions import obey
 from perilune_shared.wire.messages import OrderRecord
+
+_MOST_COMMANDS = 30_000
+"""A rehearsal holds up its shard, so it is given up after this many: three and a half days of thrust."""
 
 
 def twin_of(ship: Ship) -> Table:
@@ -75,11 +79,16 @@ def rehearse(order: Order, ship: Ship, bottomless: bool = False, **changes: Any)
     actor = Actor(ship.name, vehicle, ship.world, ship.dossier.targets)
     actor.give([{**order.as_table(), "force": True, "not_before": None, **changes}])
     trial = Trial(Ship(actor.dossier, row))
-    while True:
+    for _ in range(_MOST_COMMANDS):
         command = actor.wake(trial.ship.row, [])
         if not actor.open_orders:
             return Rehearsal(actor.history[-1], trial.ship)
         trial.fly(command)
+    days, spent = (trial.ship.time - ship.time) / 86_400.0, trial.ship.delta_v - ship.delta_v
+    reason = f"it is unfinished after {days:,.1f} days and {spent:,.0f} m/s; force = true flies it regardless"
+    actor.cancel(None, Ending("aborted", "insufficient_thrust", reason), trial.ship.time, [])
+    actor.wake(trial.ship.row, [])
+    return Rehearsal(actor.history[-1], trial.ship)
 
 
 def require_success(order: Order, ship: Ship, **changes: Any) -> None:
