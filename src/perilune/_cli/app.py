@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from perilune_shared.world.errors import InputError
+
 
 class Exit(IntEnum):
     SUCCESS = 0
@@ -28,6 +30,25 @@ ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A TOM
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 RecordOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the message stream to an MCAP file.")]
 ReportOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report, as one HTML file.")]
+
+WATCHDOG_SECONDS = 15.0
+
+
+def _above_zero(value: float) -> float:
+    if not value > 0.0:
+        raise InputError(f"--watchdog must be above 0, not {value}")
+    return value
+
+
+WatchdogOption = Annotated[
+    float,
+    typer.Option(
+        metavar="SECONDS",
+        envvar="PERILUNE_WATCHDOG",
+        callback=_above_zero,
+        help="How long one call of a maneuver may run in a worker before its order is aborted.",
+    ),
+]
 
 
 def complain(message: str) -> None:

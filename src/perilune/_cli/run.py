@@ -9,10 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perilune._cli.app import JsonOption, RecordOption, ReportOption, ScenarioArgument, app
+from perilune._cli.app import (
+    WATCHDOG_SECONDS,
+    JsonOption,
+    RecordOption,
+    ReportOption,
+    ScenarioArgument,
+    WatchdogOption,
+    app,
+)
 from perilune._cli.broker import with_broker
 from perilune._cli.keeping import kept
-from perilune._cli.worker import WATCHDOG_SECONDS, WatchdogOption
 from perilune_shared.wire.broker import VARIABLES, Broker
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.limits import MOST_SHARDS

@@ -5,30 +5,11 @@ from typing import Annotated
 
 import typer
 
-from perilune._cli.app import app
+from perilune._cli.app import WATCHDOG_SECONDS, WatchdogOption, app
 from perilune._cli.broker import with_broker
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.subjects import Role
 from perilune_shared.world.errors import InputError
-
-WATCHDOG_SECONDS = 15.0
-
-
-def _above_zero(value: float) -> float:
-    if not value > 0.0:
-        raise InputError(f"--watchdog must be above 0, not {value}")
-    return value
-
-
-WatchdogOption = Annotated[
-    float,
-    typer.Option(
-        metavar="SECONDS",
-        envvar="PERILUNE_WATCHDOG",
-        callback=_above_zero,
-        help="How long one call of a maneuver may run in a worker before its order is aborted.",
-    ),
-]
 
 
 @app.command(epilog="Example: perilune worker physics --nats nats://127.0.0.1:4222")
