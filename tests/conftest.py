@@ -1,7 +1,13 @@
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
+
+
+def pytest_configure():
+    """A background job ignores Ctrl-C, and the commands that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

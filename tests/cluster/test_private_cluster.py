@@ -127,13 +127,7 @@ def is_alive(process):
 def test_an_interrupted_run_leaves_no_process_behind(how, tmp_path):
     arguments = ["run", "apollo-ascent", "--workers", "2", "--time-scale", "1"]
     variables = environment(PERILUNE_LOG="info", TMPDIR=str(tmp_path))
-    with subprocess.Popen(
-        [*COMMAND, *arguments],
-        stderr=subprocess.PIPE,
-        text=True,
-        env=variables,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
-    ) as run:
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, env=variables) as run:
         try:
             next(line for line in run.stderr if '"flying"' in line)
             family = psutil.Process(run.pid).children(recursive=True)

@@ -89,7 +89,8 @@ async def test_cancel_and_interrupt(world):
     await world.cancel("columbia", "b")
     await world.order("columbia", FOREVER, id="d", interrupt=True)
     await world.cancel("columbia")
-    await world.outcome("columbia", "a")
+    for id in "ad":  # if a tick came in between, "d" has begun, and it ends with the next
+        await world.outcome("columbia", id)
     reasons = {order["id"]: order["reason_code"] for order in await orders_of(world, "columbia")}
     assert reasons.keys() == set("abcd")
     assert (reasons["b"], reasons["c"], reasons["d"]) == ("cancelled", "interrupted", "cancelled")
