@@ -35,6 +35,7 @@ class Attendance:
         await bus.subscribe(subjects.worker(self._world, self._beat.role, self._beat.name), handler)
         await bus.subscribe(subjects.muster(self._world), partial(self._hear, bus))
         self._beat = replace(self._beat, state="willing")
+        await self._send_beat(bus)
 
     async def stay(self) -> None:
         """Until it is cancelled. Raises `Unreachable` if the leader is of another build."""
