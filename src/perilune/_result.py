@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
+from perilune._directory import Directory
 from perilune._outcomes import BodyState, EndState, Orbit, OrderResult, ShipResult, State
 from perilune_shared.dynamics.records import SNAPSHOT, Record, Status, Table
 from perilune_shared.orbits.elements import apsides, inverse_semi_major_axis, state_to_elements
@@ -19,7 +20,6 @@ from perilune_shared.wire.messages import Event, OrderRecord, event_order
 from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.errors import InputError
-from perilune_shared.world.groups import Group, Kind
 from perilune_shared.world.revolutions import Revolutions, revolutions_of
 from perilune_shared.world.setting import build_world
 
@@ -43,24 +43,18 @@ class Bodies(Protocol):
     def state(self, body: Body, centre: Body, time: float) -> tuple[Vector, Vector]: ...
 
 
-class _Entry(NamedTuple):
-    group: Group
-    number: int
-    row: int
-
-
 class _Lazy(Mapping[str, Item], Generic[Item]):
-    def __init__(self, entries: dict[str, _Entry], build: Callable[[str, _Entry], Item]) -> None:
-        self._entries, self._build = entries, build
+    def __init__(self, rows: dict[str, int], build: Callable[[str, int], Item]) -> None:
+        self._rows, self._build = rows, build
 
     def __getitem__(self, name: str) -> Item:
-        return self._build(name, self._entries[name])
+        return self._build(name, self._rows[name])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
+        return iter(self._rows)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._rows)
 
     def __repr__(self) -> str:
         return repr(dict(self)) if len(self) <= 10 else f"<{len(self):,} by name>"
@@ -81,15 +75,15 @@ class Result:
 
     @cached_property
     def ships(self) -> Mapping[str, ShipResult]:
-        return _Lazy(self._of_kind("ship"), self._ship)
+        return _Lazy(self._directory.of_kind("ship"), self._ship)
 
     @cached_property
     def stations(self) -> Mapping[str, State]:
-        return _Lazy(self._of_kind("station"), self._state)
+        return _Lazy(self._directory.of_kind("station"), self._state)
 
     @cached_property
     def jumpgates(self) -> Mapping[str, State]:
-        return _Lazy(self._of_kind("jumpgate"), self._state)
+        return _Lazy(self._directory.of_kind("jumpgate"), self._state)
 
     @cached_property
     def bodies(self) -> Mapping[str, BodyState]:
@@ -102,13 +96,13 @@ class Result:
         failed = {name for name, orders in self._orders.items() if any(o["outcome"] != "completed" for o in orders)}
         if not failed and not crashed.any():
             return []
-        return [name for name, entry in self._of_kind("ship").items() if name in failed or crashed[entry.row]]
+        return [name for name, row in self._directory.of_kind("ship").items() if name in failed or crashed[row]]
 
     @cached_property
     def digest(self) -> str:
         """A hash of every final state and order outcome, in name order."""
-        names = sorted(self._entries)
-        rows = np.array([self._entries[name].row for name in names], np.int64)
+        names = sorted(self._directory.rows)
+        rows = np.array([self._directory.rows[name] for name in names], np.int64)
         digest = hashlib.sha256(encode([self.time, names]))
         for column in _DIGESTED_COLUMNS:
             digest.update(self._snapshots[column][rows].tobytes())
@@ -160,7 +154,7 @@ class Result:
 
     def _tally(self) -> tuple[dict[str, int], list[OrderRecord]]:
         """How many ships have each status, and every order's record, without building any ship's result."""
-        statuses = self._snapshots["status"][[entry.row for entry in self._of_kind("ship").values()]]
+        statuses = self._snapshots["status"][list(self._directory.of_kind("ship").values())]
         counts = {status.name.lower(): int(count) for status in Status if (count := (statuses == status).sum())}
         return counts, [order for orders in self._orders.values() for order in orders]
 
@@ -169,30 +163,17 @@ class Result:
         return np.concatenate([np.zeros(0, SNAPSHOT), *(shard.snapshots for shard in self._report.shards)])
 
     @cached_property
-    def _entries(self) -> dict[str, _Entry]:
-        """By name, with a fleet's members in the order of their numbers."""
-        entries, offset = [], 0
-        for shard in self._report.shards:
-            for members in shard.members:
-                rows = offset + np.searchsorted(shard.snapshots["slot"], members.slots)
-                entries += [
-                    _Entry(members.group, *pair) for pair in zip(members.numbers.tolist(), rows.tolist(), strict=True)
-                ]
-            offset += len(shard.snapshots)
-        entries.sort(key=lambda entry: (entry.group.name, entry.number))
-        return {entry.group.member_name(entry.number): entry for entry in entries}
+    def _directory(self) -> Directory:
+        return Directory(self._report.shards)
 
-    def _of_kind(self, kind: Kind) -> dict[str, _Entry]:
-        return {name: entry for name, entry in self._entries.items() if entry.group.kind == kind}
-
-    def _state(self, name: str, entry: _Entry) -> State:
-        snapshot = self._snapshots[entry.row]
+    def _state(self, name: str, row: int) -> State:
+        snapshot = self._snapshots[row]
         body = self._system.bodies[snapshot["body"]]
         return State(body.name, vector(snapshot["position"]), vector(snapshot["velocity"]))
 
-    def _ship(self, name: str, entry: _Entry) -> ShipResult:
-        snapshot: Record = self._snapshots[entry.row]
-        body, group = self._system.bodies[snapshot["body"]], entry.group
+    def _ship(self, name: str, row: int) -> ShipResult:
+        snapshot: Record = self._snapshots[row]
+        body, group = self._system.bodies[snapshot["body"]], self._directory.groups[row]
         position, velocity = vector(snapshot["position"]), vector(snapshot["velocity"])
         latitude, longitude = body.latitude_longitude(position, self.time)
         return ShipResult(
@@ -211,7 +192,9 @@ class Result:
             period=_finite(float(snapshot["period"])),
             delta_v=float(snapshot["delta_v"]),
             owner=group.table.get("owner"),
-            draws={spread.key: float(group.draw(spread, np.array([entry.number]))[0]) for spread in group.spreads},
+            draws={
+                spread.key: float(group.draw(spread, self._directory.numbers[[row]])[0]) for spread in group.spreads
+            },
             orders=[_order(record) for record in self._orders.get(name, ())],
         )
 

@@ -13,8 +13,10 @@ from perilune_shared.wire.hosting import Collect, Stash
 
 _LEAST_WORK, _WORK_PER_COST = 2.0, 5.0
 """One is due when recomputing would take this many seconds, and this many times as long as the last one took."""
+_LEAST_BATCH_WORK = 10.0
+"""A world with no pace and no players would rather finish sooner than recover sooner."""
 _MOST_ENTRIES = 1_000
-"""Or when recovery would have this much of the journal to read."""
+"""One is also due when recovery would have this much of the journal to read."""
 
 _log = structlog.get_logger()
 
@@ -32,7 +34,10 @@ class Checkpointer:
         if self._storing and self._storing.done():
             await self._finish()
         entries = self._history.journal.position - self._position
-        if not self._storing and (self.work > max(_LEAST_WORK, _WORK_PER_COST * self._cost) or entries > _MOST_ENTRIES):
+        least = (
+            _LEAST_WORK if self._conductor.time_scale or self._history.ledger.charter.keep_alive else _LEAST_BATCH_WORK
+        )
+        if not self._storing and (self.work > max(least, _WORK_PER_COST * self._cost) or entries > _MOST_ENTRIES):
             await self.begin()
 
     async def take(self) -> None:

@@ -1,5 +1,6 @@
 """The `perilune` command. Each module adds its commands to `app`, and imports what is slow only inside them."""
 
+import atexit
 import gc
 import os
 import sys
@@ -27,6 +28,7 @@ def main() -> None:
     # Planners' matrices are tiny. BLAS threads would only spin, on the cores of the other workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # the default would search the libraries for garbage again and again as they load
+    atexit.register(gc.freeze)  # and once more on the way out
     for module in _COMMAND_MODULES:
         import_module(f"perilune._cli.{module}")
     try:
