@@ -64,6 +64,7 @@ def live():
 def workers():
     pair = scaling.measure()
     figures = f"{pair.shared.seconds:.1f} s against {pair.alone.seconds:.1f} s; {pair.flight_speedup:.2f} in flight"
+    figures += f", and {pair.ceiling:.2f} for separate halves"
     yield Row("Speed-up of the guided fleet with --workers 2", figures, pair.speedup, 1.3, is_floor=True)
 
 

@@ -1,6 +1,7 @@
 """The guided fleet on `--workers 2`, beside itself in one process.
 
 Each is timed as a whole `perilune run` command, so the workers' figure includes starting the broker and themselves.
+The most that the machine allows is shown by separate commands, which fly a part of the fleet each at the same time.
 
     python -m benchmarks.scaling [ships] [workers] [repeats]
 """
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,10 +38,15 @@ class Timing(NamedTuple):
 class Outcome(NamedTuple):
     alone: Timing
     shared: Timing
+    apart_seconds: float
 
     @property
     def speedup(self):
         return self.alone.seconds / self.shared.seconds
+
+    @property
+    def ceiling(self):
+        return self.alone.seconds / self.apart_seconds
 
     @property
     def flight_speedup(self):
@@ -55,24 +62,31 @@ def timed(scenario, *options):
     return Timing(seconds, sum(after[:2]) - sum(before[:2]), float(flight), digest)
 
 
+def side_by_side(scenario, copies):
+    with ThreadPoolExecutor(copies) as threads:
+        return max(timing.seconds for timing in threads.map(timed, [scenario] * copies))
+
+
 def measure(count=2_000, workers=2, repeats=3):
     """The best of each, taken in turns."""
     with tempfile.TemporaryDirectory() as folder:
-        (scenario := Path(folder) / "fleet.toml").write_text(FLEET.format(count=1))
-        timed(scenario)  # which compiles the kernels, if need be
-        scenario.write_text(FLEET.format(count=count))
-        alone, shared = zip(
-            *[(timed(scenario), timed(scenario, "--workers", str(workers))) for _ in range(repeats)], strict=True
-        )
+        (whole := Path(folder) / "whole.toml").write_text(FLEET.format(count=count))
+        (part := Path(folder) / "part.toml").write_text(FLEET.format(count=count // workers))
+        timed(part)  # which compiles the kernels, if need be
+        turns = [
+            (timed(whole), timed(whole, "--workers", str(workers)), side_by_side(part, workers)) for _ in range(repeats)
+        ]
+    alone, shared, apart = zip(*turns, strict=True)
     if len({timing.digest for timing in alone + shared}) != 1:
         raise RuntimeError("the runs came to different results")
-    return Outcome(min(alone), min(shared))
+    return Outcome(min(alone), min(shared), min(apart))
 
 
 if __name__ == "__main__":
     outcome = measure(*map(int, sys.argv[1:]))
-    for name, timing in zip(["one process", "workers"], outcome, strict=True):
+    for name, timing in [("one process", outcome.alone), ("workers", outcome.shared)]:
         print(
             f"{name}: {timing.seconds:.2f} s, {timing.flight_seconds:.2f} s in flight; CPU {timing.cpu_seconds:.2f} s"
         )
     print(f"{outcome.speedup:.2f} times as fast, and {outcome.flight_speedup:.2f} times in flight")
+    print(f"separate commands: {outcome.apart_seconds:.2f} s, which is {outcome.ceiling:.2f} times as fast")
