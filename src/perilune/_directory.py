@@ -13,7 +13,7 @@ class Directory:
         count, offset = sum(len(shard.snapshots) for shard in shards), 0
         self.groups, self.numbers, ranks = np.empty(count, object), np.zeros(count, np.int64), np.zeros(count, np.int64)
         names = sorted({members.group.name for shard in shards for members in shard.members})
-        rank_of = {name: rank for rank, name in enumerate(names)}
+        rank_of = {name: rank for rank, name in enumerate(names, 1)}
         for shard in shards:
             for members in shard.members:
                 rows = offset + np.searchsorted(shard.snapshots["slot"], members.slots)
@@ -21,6 +21,7 @@ class Directory:
                 ranks[rows] = rank_of[members.group.name]
             offset += len(shard.snapshots)
         order = np.lexsort((self.numbers, ranks))
+        order = order[ranks[order] > 0]  # a report of chosen ships may keep the snapshots of others
         listed = zip(self.groups[order], self.numbers[order].tolist(), order.tolist(), strict=True)
         self.rows: dict[str, int] = {group.member_name(number): row for group, number, row in listed}
         """By name, with a fleet's members in the order of their numbers."""
