@@ -33,11 +33,7 @@ class Checkpointer:
     async def take_if_due(self) -> None:
         if self._storing and self._storing.done():
             await self._finish()
-        entries = self._history.journal.position - self._position
-        least = (
-            _LEAST_WORK if self._conductor.time_scale or self._history.ledger.charter.keep_alive else _LEAST_BATCH_WORK
-        )
-        if not self._storing and (self.work > max(least, _WORK_PER_COST * self._cost) or entries > _MOST_ENTRIES):
+        if not self._storing and self._is_due():
             await self.begin()
 
     async def take(self) -> None:
@@ -58,6 +54,11 @@ class Checkpointer:
         if self._storing:
             self._storing.cancel()
             await asyncio.gather(self._storing, return_exceptions=True)
+
+    def _is_due(self) -> bool:
+        is_batch = self._conductor.time_scale is None and not self._history.ledger.charter.keep_alive
+        enough_work = max(_LEAST_BATCH_WORK if is_batch else _LEAST_WORK, _WORK_PER_COST * self._cost)
+        return self.work > enough_work or self._history.journal.position - self._position > _MOST_ENTRIES
 
     async def _finish(self) -> None:
         if self._storing:
