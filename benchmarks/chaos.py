@@ -20,7 +20,7 @@ from statistics import median
 from typing import NamedTuple
 
 import perilune
-from benchmarks.crews import ROLES, Crew
+from benchmarks.workers import ROLES, WorkerPool
 from perilune._cluster.remote import open_world
 from perilune._cluster.server import PrivateServer
 from perilune._local import Flight, local_workers
@@ -74,15 +74,15 @@ async def until_it_flies(client):
                 pass
 
 
-async def strike(how, role, server, crew, client, random):
+async def strike(how, role, server, pool, client, random):
     """Returns the seconds that the recovery took."""
     if role == "scheduler":
-        victim = max(crew.of(role), key=lambda one: [entry["timestamp"] for entry in one.logged("leading")][-1:])
+        victim = max(pool.of(role), key=lambda one: [entry["timestamp"] for entry in one.logged("leading")][-1:])
     else:
-        victim = None if role == "broker" else random.choice(crew.of(role))
+        victim = None if role == "broker" else random.choice(pool.of(role))
     started = time.perf_counter()
     if victim and how == "kill":
-        crew.end(victim)
+        pool.end(victim)
     elif victim:
         victim.signal_group(signal.SIGSTOP)
     elif how == "kill":
@@ -95,15 +95,15 @@ async def strike(how, role, server, crew, client, random):
     await until_it_flies(client)
     took = time.perf_counter() - started
     if victim and how == "kill":
-        await asyncio.to_thread(crew.start(role).wait_for, "ready")
+        await asyncio.to_thread(pool.start(role).wait_for, "ready")
     elif victim:
         victim.signal_group(signal.SIGCONT)
     return took
 
 
-async def fly_disturbed(server, crew, faults, random):
+async def fly_disturbed(server, pool, faults, random):
     given, recoveries, done = [], [], asyncio.Event()
-    async with open_world(crew.broker) as world:
+    async with open_world(pool.broker) as world:
         await world.launch(scenario(), time_scale=20, keep_alive=True, shards=SHARDS, workers=2, patience=PATIENCE)
         async with perilune.connect(server.url, patience=PATIENCE) as client:
             ordering = asyncio.create_task(give_orders(client, Random(random.random()), given, done))
@@ -111,7 +111,7 @@ async def fly_disturbed(server, crew, faults, random):
             for how, role in deck[:faults]:
                 await asyncio.sleep(random.uniform(0.5, 1.5))
                 await until_it_flies(client)
-                recoveries.append((how, role, await strike(how, role, server, crew, client, random)))
+                recoveries.append((how, role, await strike(how, role, server, pool, client, random)))
             done.set()
             await ordering
             await until_it_flies(client)
@@ -122,24 +122,24 @@ async def fly_disturbed(server, crew, faults, random):
 async def fly_undisturbed(given, end):
     plan = scenario()
     timeline = Timeline(plan.setting, 1)
-    async with local_workers(timeline) as conductor:
-        flight = Flight(conductor)
-        await conductor.carry(timeline.load())
+    async with local_workers(timeline) as driver:
+        flight = Flight(driver)
+        await driver.run(timeline.load())
         await flight.admit([Spawn(plan.cast)])
         for moment, ship, order in given:
             await flight.fly_to(plan.world.tick_at(moment))
             await flight.admit([GiveOrder(ship, read_order(order, plan.world).as_table(), interrupt=True)])
         await flight.fly_to(plan.world.tick_at(end))
-        return perilune.Result(await conductor.carry(timeline.report()), flight.events)
+        return perilune.Result(await driver.run(timeline.report()), flight.events)
 
 
 def measure(faults=100, seed=0):
     with (
         tempfile.TemporaryDirectory() as folder,
         PrivateServer(Path(folder)) as server,
-        Crew(Broker(server.url), 2, 2, 2) as crew,
+        WorkerPool(Broker(server.url), 2, 2, 2) as pool,
     ):
-        result, given, recoveries = asyncio.run(fly_disturbed(server, crew, faults, Random(seed)))
+        result, given, recoveries = asyncio.run(fly_disturbed(server, pool, faults, Random(seed)))
     expected = asyncio.run(fly_undisturbed(given, result.time))
     identical = (result.digest, result.events) == (expected.digest, expected.events)
     return Outcome(identical, len(given), len(result.events), recoveries)

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks import scaling
-from benchmarks.crews import Crew
 from benchmarks.live_world import cpu_seconds
+from benchmarks.workers import WorkerPool
 from perilune._cluster.server import PrivateServer
 from perilune_shared.wire.broker import Broker
 
@@ -21,14 +21,14 @@ def measure(count=2_000):
     with (
         tempfile.TemporaryDirectory() as folder,
         PrivateServer(Path(folder)) as server,
-        Crew(Broker(server.url)) as crew,
+        WorkerPool(Broker(server.url)) as pool,
     ):
         (fleet := Path(folder) / "fleet.toml").write_text(scaling.FLEET.format(count=count))
         traffic = psutil.Process(server.process.pid).io_counters
         scaling.timed(fleet, "--nats", server.url)  # to warm the workers
-        before, read = cpu_seconds(server, crew), traffic().read_chars
+        before, read = cpu_seconds(server, pool), traffic().read_chars
         scaling.timed(fleet, "--nats", server.url)
-        spent = {name: (seconds - before[name]) / count for name, seconds in cpu_seconds(server, crew).items()}
+        spent = {name: (seconds - before[name]) / count for name, seconds in cpu_seconds(server, pool).items()}
         return spent, (traffic().read_chars - read) / count
 
 

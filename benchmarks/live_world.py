@@ -17,12 +17,12 @@ import psutil
 
 import perilune
 from benchmarks import ascents
-from benchmarks.crews import ROLES, Crew
+from benchmarks.workers import ROLES, WorkerPool
 from perilune._cluster.remote import open_world
 from perilune._cluster.server import PrivateServer
 from perilune._logs import configure_logs
 from perilune_shared.wire.broker import Broker
-from perilune_shared.wire.control import Examine
+from perilune_shared.wire.control import ReadCounters
 
 GUIDED = 1_000
 STATION = {"name": "hub", "orbit": {"body": "Earth", "altitude": "2000 km", "inclination": 10}}
@@ -59,30 +59,30 @@ def compile_kernels():
     perilune.run({**trial, "world": {"duration": 60}})
 
 
-def cpu_seconds(server, crew):
-    spent = {role: sum(worker.cpu_seconds for worker in crew.of(role)) for role in ROLES}
+def cpu_seconds(server, pool):
+    spent = {role: sum(worker.cpu_seconds for worker in pool.of(role)) for role in ROLES}
     return {**spent, "broker": sum(psutil.Process(server.process.pid).cpu_times()[:2])}
 
 
-async def fly(server, crew, ships, seconds):
-    async with open_world(crew.broker) as world:
+async def fly(server, pool, ships, seconds):
+    async with open_world(pool.broker) as world:
         plan = perilune.load(scenario(ships))
-        await world.launch(plan, time_scale=1, keep_alive=True, workers=len(crew.of("physics")), patience=None)
+        await world.launch(plan, time_scale=1, keep_alive=True, workers=len(pool.of("physics")), patience=None)
         async with perilune.connect(server.url) as client:
-            before, started, orders = cpu_seconds(server, crew), time.monotonic(), []
+            before, started, orders = cpu_seconds(server, pool), time.monotonic(), []
             names = [f"probe-{number}" for number in range(1, seconds + 1)]
             for number, name in enumerate(names, 1):
                 orders.append(asyncio.create_task(client.order(name, RENDEZVOUS)))
                 await asyncio.sleep(started + number - time.monotonic())
-            vitals, after = await world.ask(Examine(world.charter.id)), cpu_seconds(server, crew)
+            counters, after = await world.ask(ReadCounters(world.config.id)), cpu_seconds(server, pool)
             await asyncio.gather(*orders)
             ordered = (await client.status(names))["ships"].values()
-    ticks = vitals["ticks"]
+    ticks = counters["ticks"]
     return Outcome(
-        *(vitals[name] for name in ("ticks", "overruns", "checkpoints", "recoveries")),
+        *(counters[name] for name in ("ticks", "overruns", "checkpoints", "recoveries")),
         orders=len(orders),
         refused=sum(ship["orders"][0]["outcome"] == "aborted" for ship in ordered),
-        mean_tick_seconds=vitals["tick_seconds"] / ticks,
+        mean_tick_seconds=counters["tick_seconds"] / ticks,
         cpu_seconds_per_tick={name: (after[name] - before[name]) / ticks for name in after},
     )
 
@@ -92,9 +92,9 @@ def measure(ships=100_000, seconds=300, workers=2):
     with (
         tempfile.TemporaryDirectory() as folder,
         PrivateServer(Path(folder)) as server,
-        Crew(Broker(server.url), physics=workers, automation=workers) as crew,
+        WorkerPool(Broker(server.url), physics=workers, automation=workers) as pool,
     ):
-        return asyncio.run(fly(server, crew, ships, seconds))
+        return asyncio.run(fly(server, pool, ships, seconds))
 
 
 if __name__ == "__main__":

@@ -47,20 +47,20 @@ class Bench:
         scenario = perilune.load(scenario)
         self.timeline, self.events = Timeline(scenario.setting, shards), []
         self._physics, self._automation = {}, {}
-        self.carry(self.timeline.load())
+        self.run(self.timeline.load())
         self.admit(Spawn(scenario.cast))
 
     def admit(self, *inputs):
-        self.events += self.carry(self.timeline.admit(list(inputs)))
+        self.events += self.run(self.timeline.admit(list(inputs)))
 
     def advance(self, ticks=1):
-        self.events += self.carry(self.timeline.advance(ticks))
+        self.events += self.run(self.timeline.advance(ticks))
 
     def reload(self):
         """Start every service afresh, from a checkpoint's bytes."""
-        checkpoint = decode(encode(self.carry(self.timeline.save())))
+        checkpoint = decode(encode(self.run(self.timeline.save())))
         self.timeline = Timeline(checkpoint.setting, len(checkpoint.shards))
-        self.carry(self.timeline.load(checkpoint))
+        self.run(self.timeline.load(checkpoint))
 
     def finish(self, ticks=10**6, reloading=False):
         while not self.timeline.finished:
@@ -70,15 +70,17 @@ class Bench:
         return self.result()
 
     def result(self):
-        return Result(self.carry(self.timeline.report()), self.events)
+        return Result(self.run(self.timeline.report()), self.events)
 
-    def carry(self, conversation):
-        return _converse(conversation, lambda requests: {k: self._ask(k, one) for k, one in requests.items()})
+    def run(self, operation):
+        return _run_operation(operation, lambda requests: {k: self._ask(k, one) for k, one in requests.items()})
 
     def _ask(self, shard, request):
         if isinstance(request := decode(encode(request)), Load):
             self._physics[shard] = PhysicsShard(request)
-        return decode(encode(_converse(self._physics[shard].answer(request), lambda one: self._consult(shard, one))))
+        return decode(
+            encode(_run_operation(self._physics[shard].answer(request), lambda one: self._consult(shard, one)))
+        )
 
     def _consult(self, shard, question):
         if isinstance(question := decode(encode(question)), Load):
@@ -86,11 +88,11 @@ class Bench:
         return decode(encode(self._automation[shard].answer(question)))
 
 
-def _converse(conversation, answer):
+def _run_operation(operation, answer):
     reply = None
     while True:
         try:
-            question = conversation.send(reply)
+            question = operation.send(reply)
         except StopIteration as end:
             return end.value
         reply = answer(question)

@@ -12,21 +12,21 @@ from perilune._loading import Source, load
 from perilune._result import Result
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
-from perilune_scheduler.conductor import Conductor, Listener
-from perilune_scheduler.tape import Tape
+from perilune_scheduler.driver import Listener, TickDriver
+from perilune_scheduler.recording.recorder import Recorder
 from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire import subjects
 from perilune_shared.wire.inputs import Input, Spawn
 from perilune_shared.wire.memory import MemoryBus
 from perilune_shared.wire.messages import Event
-from perilune_shared.wire.takes import Take
+from perilune_shared.wire.state import Chunk
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.scenario import Scenario
 
 Destination = str | PathLike[str] | None
-OnTake = Callable[[Take], None]
+OnChunk = Callable[[Chunk], None]
 Watcher = Callable[[Timeline], None]
-"""Is shown the timeline after each grant."""
+"""A watcher is shown the timeline after each grant."""
 
 
 def run(scenario: Source, *, time_scale: float | None = None, record: Destination = None) -> Result:
@@ -35,7 +35,7 @@ def run(scenario: Source, *, time_scale: float | None = None, record: Destinatio
     `record` names a file to write the flight to, for `open_recording`.
     """
     checked = load(scenario)
-    return wait_for(recorded(record, lambda on_take: fly(checked, time_scale, on_take=on_take)))
+    return wait_for(recorded(record, lambda on_chunk: fly(checked, time_scale, on_chunk=on_chunk)))
 
 
 def wait_for(flight: Coroutine[Any, Any, Result]) -> Result:
@@ -50,14 +50,14 @@ def wait_for(flight: Coroutine[Any, Any, Result]) -> Result:
 
 
 @asynccontextmanager
-async def local_workers(timeline: Timeline, listener: Listener | None = None) -> AsyncIterator[Conductor]:
+async def local_workers(timeline: Timeline, listener: Listener | None = None) -> AsyncIterator[TickDriver]:
     bus = MemoryBus()
     physics, automation = physics_host(bus), automation_host()
     addresses = subjects.worker("local", "physics", "only"), subjects.worker("local", "automation", "only")
     await bus.subscribe(addresses[0], physics.handle)
     await bus.subscribe(addresses[1], automation.handle)
     try:
-        yield Conductor(bus, timeline, 1, addresses[:1], addresses[1:], listener)
+        yield TickDriver(bus, timeline, 1, addresses[:1], addresses[1:], listener)
     finally:
         physics.close()
         automation.close()
@@ -66,38 +66,38 @@ async def local_workers(timeline: Timeline, listener: Listener | None = None) ->
 class Flight:
     """A timeline that is loaded on local workers, with its events so far."""
 
-    def __init__(self, conductor: Conductor, watcher: Watcher | None = None, events: Iterable[Event] = ()) -> None:
-        self._conductor, self._timeline, self._watcher = conductor, conductor.timeline, watcher
+    def __init__(self, driver: TickDriver, watcher: Watcher | None = None, events: Iterable[Event] = ()) -> None:
+        self._driver, self._timeline, self._watcher = driver, driver.timeline, watcher
         self._started, self.events = time.perf_counter(), list(events)
-        self._tape: Tape | None = None
+        self._recorder: Recorder | None = None
 
-    async def record(self, on_take: OnTake | None) -> None:
-        """From the present boundary on. The first take and the last have a checkpoint."""
-        if on_take:
-            self._tape, self._on_take = Tape(self._timeline), on_take
-            self._conductor.listener = self._tape.hear
-            await self._cut()
+    async def record(self, on_chunk: OnChunk | None) -> None:
+        """Record from the present boundary on. The first chunk and the last have a checkpoint."""
+        if on_chunk:
+            self._recorder, self._on_chunk = Recorder(self._timeline), on_chunk
+            self._driver.listener = self._recorder.observe
+            await self._flush_chunk()
 
     async def admit(self, inputs: list[Input]) -> None:
-        self.events += await self._conductor.carry(self._timeline.admit(inputs))
-        await self._cut()
+        self.events += await self._driver.run(self._timeline.admit(inputs))
+        await self._flush_chunk()
 
     async def fly_to(self, tick: int) -> None:
         while (left := tick - self._timeline.tick) > 0 and not self._timeline.finished:
-            self.events += await self._conductor.step(min(left, self._tape.most_ticks) if self._tape else left)
-            await self._cut()
+            self.events += await self._driver.step(min(left, self._recorder.most_ticks) if self._recorder else left)
+            await self._flush_chunk()
             if self._watcher:
                 self._watcher(self._timeline)
 
     async def finish(self) -> Result:
         await self.fly_to(self._timeline.world.last_tick)
-        await self._cut(with_checkpoint=True)
-        report = await self._conductor.carry(self._timeline.report())
+        await self._flush_chunk(with_checkpoint=True)
+        report = await self._driver.run(self._timeline.report())
         return Result(report, self.events, time.perf_counter() - self._started)
 
-    async def _cut(self, with_checkpoint: bool = False) -> None:
-        if self._tape:
-            self._on_take(await self._conductor.carry(self._tape.take(with_checkpoint)))
+    async def _flush_chunk(self, with_checkpoint: bool = False) -> None:
+        if self._recorder:
+            self._on_chunk(await self._driver.run(self._recorder.chunk(with_checkpoint)))
 
 
 async def fly(
@@ -105,24 +105,24 @@ async def fly(
     time_scale: float | None = None,
     watcher: Watcher | None = None,
     shards: int = 1,
-    on_take: OnTake | None = None,
+    on_chunk: OnChunk | None = None,
 ) -> Result:
     if time_scale is not None and not time_scale > 0.0:
         raise InputError(f"the time scale must be above 0, not {time_scale}")
     timeline = Timeline(scenario.setting, shards)
-    async with local_workers(timeline) as conductor:
-        flight = Flight(conductor, watcher)
-        await conductor.carry(timeline.load())
-        await flight.record(on_take)
+    async with local_workers(timeline) as driver:
+        flight = Flight(driver, watcher)
+        await driver.run(timeline.load())
+        await flight.record(on_chunk)
         await flight.admit([Spawn(scenario.cast)])
-        conductor.set_pace(time_scale)
+        driver.set_pace(time_scale)
         return await flight.finish()
 
 
 async def recorded(
-    path: Destination, flight: Callable[[OnTake | None], Awaitable[Result]], earlier_events: Sequence[Event] = ()
+    path: Destination, flight: Callable[[OnChunk | None], Awaitable[Result]], earlier_events: Sequence[Event] = ()
 ) -> Result:
-    """Writes any flight's takes to a file, if one is named."""
+    """Writes any flight's chunks to a file, if one is named."""
     if path is None:
         return await flight(None)
     from perilune._recording.writer import Writer

@@ -10,13 +10,14 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from perilune._directory import Directory
 from perilune._outcomes import BodyState, EndState, Orbit, OrderResult, ShipResult, State
+from perilune._row_index import RowIndex
 from perilune_shared.dynamics.records import SNAPSHOT, Record, Status, Table
 from perilune_shared.orbits.elements import apsides, inverse_semi_major_axis, state_to_elements
 from perilune_shared.orbits.vectors import ZERO, Vector, into_frame, norm, vector
 from perilune_shared.wire.codec import encode
 from perilune_shared.wire.messages import Event, OrderRecord, event_order
+from perilune_shared.wire.public import Map
 from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.errors import InputError
@@ -75,15 +76,15 @@ class Result:
 
     @cached_property
     def ships(self) -> Mapping[str, ShipResult]:
-        return _Lazy(self._directory.of_kind("ship"), self._ship)
+        return _Lazy(self._index.of_kind("ship"), self._ship)
 
     @cached_property
     def stations(self) -> Mapping[str, State]:
-        return _Lazy(self._directory.of_kind("station"), self._state)
+        return _Lazy(self._index.of_kind("station"), self._state)
 
     @cached_property
     def jumpgates(self) -> Mapping[str, State]:
-        return _Lazy(self._directory.of_kind("jumpgate"), self._state)
+        return _Lazy(self._index.of_kind("jumpgate"), self._state)
 
     @cached_property
     def bodies(self) -> Mapping[str, BodyState]:
@@ -96,13 +97,13 @@ class Result:
         failed = {name for name, orders in self._orders.items() if any(o["outcome"] != "completed" for o in orders)}
         if not failed and not crashed.any():
             return []
-        return [name for name, row in self._directory.of_kind("ship").items() if name in failed or crashed[row]]
+        return [name for name, row in self._index.of_kind("ship").items() if name in failed or crashed[row]]
 
     @cached_property
     def digest(self) -> str:
         """A hash of every final state and order outcome, in name order."""
-        names = sorted(self._directory.rows)
-        rows = np.array([self._directory.rows[name] for name in names], np.int64)
+        names = sorted(self._index.rows)
+        rows = np.array([self._index.rows[name] for name in names], np.int64)
         digest = hashlib.sha256(encode([self.time, names]))
         for column in _DIGESTED_COLUMNS:
             digest.update(self._snapshots[column][rows].tobytes())
@@ -154,7 +155,7 @@ class Result:
 
     def _tally(self) -> tuple[dict[str, int], list[OrderRecord]]:
         """How many ships have each status, and every order's record, without building any ship's result."""
-        statuses = self._snapshots["status"][list(self._directory.of_kind("ship").values())]
+        statuses = self._snapshots["status"][list(self._index.of_kind("ship").values())]
         counts = {status.name.lower(): int(count) for status in Status if (count := (statuses == status).sum())}
         return counts, [order for orders in self._orders.values() for order in orders]
 
@@ -163,8 +164,8 @@ class Result:
         return np.concatenate([np.zeros(0, SNAPSHOT), *(shard.snapshots for shard in self._report.shards)])
 
     @cached_property
-    def _directory(self) -> Directory:
-        return Directory(self._report.shards)
+    def _index(self) -> RowIndex:
+        return RowIndex(self._report.shards)
 
     def _state(self, name: str, row: int) -> State:
         snapshot = self._snapshots[row]
@@ -173,7 +174,7 @@ class Result:
 
     def _ship(self, name: str, row: int) -> ShipResult:
         snapshot: Record = self._snapshots[row]
-        body, group = self._system.bodies[snapshot["body"]], self._directory.groups[row]
+        body, group = self._system.bodies[snapshot["body"]], self._index.groups[row]
         position, velocity = vector(snapshot["position"]), vector(snapshot["velocity"])
         latitude, longitude = body.latitude_longitude(position, self.time)
         return ShipResult(
@@ -192,9 +193,7 @@ class Result:
             period=_finite(float(snapshot["period"])),
             delta_v=float(snapshot["delta_v"]),
             owner=group.table.get("owner"),
-            draws={
-                spread.key: float(group.draw(spread, self._directory.numbers[[row]])[0]) for spread in group.spreads
-            },
+            draws={spread.key: float(group.draw(spread, self._index.numbers[[row]])[0]) for spread in group.spreads},
             orders=[_order(record) for record in self._orders.get(name, ())],
         )
 
@@ -217,3 +216,7 @@ def _order(record: OrderRecord) -> OrderResult:
     if end := record["end_state"]:
         known["end_state"] = EndState(end["body"], vector(end["position"]), vector(end["velocity"]), end["fuel"])
     return OrderResult(**{**known, "resolved": {key: value for key, value in record.items() if key not in _ORDER_KEYS}})
+
+
+def present(report: WorldReport) -> Map:
+    return Result(report, []).to_dict()

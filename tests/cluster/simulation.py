@@ -10,10 +10,9 @@ from perilune._cluster.remote import RemoteWorld
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.worker import Scheduler
-from perilune_shared.wire.attendance import Attendance
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.bus import Unanswered
-from perilune_shared.wire.presence import Beat, this_build
+from perilune_shared.wire.heartbeats import Member, WorkerHeartbeat, this_build
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.racing import race
 
@@ -45,10 +44,10 @@ class Process(Port):
         self.kill()
 
     async def _schedule(self, build, **settings):
-        self.scheduler = Scheduler(self, self.store, WORLD, self.name, build, self._front, **settings)
+        self.scheduler = Scheduler(self, self.store, WORLD, self.name, build, self._serve_clients, **settings)
         await self.scheduler.run(self._stop)
 
-    async def _front(self, live):
+    async def _serve_clients(self, live):
         """Stands in for the gateway: a request is the name of one of the world's methods, and its arguments."""
         turn = asyncio.Lock()
 
@@ -71,11 +70,11 @@ class Process(Port):
 
     async def _host(self, build):
         host = physics_host(self) if self.role == "physics" else automation_host(thread=_AtOnce())
-        attendance = Attendance(WORLD, Beat(self.role, self.name, build, 0), host)
-        await attendance.take_up(self, host.handle)
-        self.start(attendance.keep_beating(self))
-        await race(attendance.stay(), self._stop.wait())
-        await attendance.hand_over(self)
+        member = Member(WORLD, WorkerHeartbeat(self.role, self.name, build, 0), host)
+        await member.join(self, host.handle)
+        self.start(member.send_heartbeats(self))
+        await race(member.stay(), self._stop.wait())
+        await member.hand_over(self)
 
 
 class Simulation:
@@ -91,7 +90,7 @@ class Simulation:
         self.processes.append(process := Process(self.network, role, name, build or this_build(), **self._settings))
         return process
 
-    def start_crew(self, each=1, build=None):
+    def start_workers(self, each=1, build=None):
         for role in ROLES * each:
             self.start(role, build)
 

@@ -10,13 +10,13 @@ import perilune
 from cluster.network import MemoryLog, run_virtually
 from cluster.simulation import ROLES, WORLD, Simulation
 from perilune_physics.fleet import Fleet
-from perilune_scheduler.durable import journal
-from perilune_scheduler.durable.journal import Journal, Trimmed
-from perilune_scheduler.watchdog import Watchdog
+from perilune_scheduler.membership.watchdog import Watchdog
+from perilune_scheduler.persistence import journal
+from perilune_scheduler.persistence.journal import Journal, Trimmed
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Unreachable
-from perilune_shared.wire.inputs import Condemn, GiveOrder, SetFuel
-from perilune_shared.wire.presence import Accusation, Beat, this_build
+from perilune_shared.wire.heartbeats import FaultReport, WorkerHeartbeat, this_build
+from perilune_shared.wire.inputs import GiveOrder, SetFuel, WatchdogAbort
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.store import Conflict
 
@@ -32,7 +32,7 @@ def virtually(test):
 
 async def launched(scenario, each=1, settings=(), **terms):
     simulation = Simulation(Random(0), **dict(settings))
-    simulation.start_crew(each)
+    simulation.start_workers(each)
     await simulation.world.launch(perilune.load(scenario), **{"shards": 2, "workers": each, **terms})
     return simulation
 
@@ -70,22 +70,22 @@ async def test_a_journal_skips_a_torn_record_and_refuses_a_writer_that_is_behind
 
 @virtually
 async def test_the_store_stays_bounded_however_long_a_world_runs(monkeypatch):
-    monkeypatch.setattr("perilune_scheduler.durable.lease._RENEWALS_KEPT", 20)
-    monkeypatch.setattr("perilune_scheduler.checkpointer._MOST_ENTRIES", 20)
+    monkeypatch.setattr("perilune_scheduler.leadership.lease._RENEWALS_KEPT", 20)
+    monkeypatch.setattr("perilune_scheduler.persistence.checkpointer._MOST_ENTRIES", 20)
     simulation = await launched(IDLE, settings={"retention": 10_000}, keep_alive=True, time_scale=20, shards=1)
     for number in range(100):
         await simulation.ask("submit", [GiveOrder("idle", {"type": "wait", "duration": 1.0})], f"order {number}")
         await asyncio.sleep(0.7)
-    store, standing = simulation.network.store, simulation.live.standing()
-    assert len(store.lease.entries) <= 20 and len(store.vault.entries) <= 2
+    store, info = simulation.network.store, simulation.live.info()
+    assert len(store.lease.entries) <= 20 and len(store.checkpoints.entries) <= 2
     assert 9_000 < sum(map(len, store.journal.entries.values())) < 25_000
-    assert 0 < standing.oldest_cursor < standing.cursor == 300
+    assert 0 < info.oldest_cursor < info.cursor == 300
     with pytest.raises(Refused, match="expired"):
-        await simulation.ask("events", standing.oldest_cursor - 1, 1)
+        await simulation.ask("events", info.oldest_cursor - 1, 1)
     simulation.kill_all()
-    simulation.start_crew()
-    events = await simulation.ask("events", standing.oldest_cursor, 1_000)
-    assert [event["sequence"] for event in events] == list(range(standing.oldest_cursor + 1, 301))
+    simulation.start_workers()
+    events = await simulation.ask("events", info.oldest_cursor, 1_000)
+    assert [event["sequence"] for event in events] == list(range(info.oldest_cursor + 1, 301))
 
 
 @virtually
@@ -93,12 +93,12 @@ async def test_shards_move_to_a_worker_that_joins_and_off_one_that_leaves_withou
     simulation = await launched(FLEET, time_scale=10)
     first, second = simulation.of("physics")[0], simulation.start("physics")
     await asyncio.sleep(3)
-    roll_call = leader(simulation).scheduler._tenure.roll_call
-    assert set(roll_call.seating.physics) == {first.name, second.name}
+    detector = leader(simulation).scheduler._term.detector
+    assert set(detector.assignment.physics) == {first.name, second.name}
     await first.terminate()
     await asyncio.sleep(1)
-    assert roll_call.seating.physics == (second.name,)
-    assert simulation.live.vitals.recoveries == 0
+    assert detector.assignment.physics == (second.name,)
+    assert simulation.live.counters.recoveries == 0
     assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
 
 
@@ -124,22 +124,22 @@ async def test_a_pause_a_speed_and_a_stop_outlast_every_process():
     simulation = await launched(IDLE, keep_alive=True, time_scale=10)
     for request, state in [(["speed", 50.0], "running"), (["pause"], "paused"), (["stop"], "ended")]:
         await simulation.ask(*request)
-        before = simulation.live.standing().time
+        before = simulation.live.info().time
         simulation.kill_all()
-        simulation.start_crew()
+        simulation.start_workers()
         await asyncio.sleep(8)
-        standing = simulation.live.standing()
-        assert (standing.state, standing.time_scale, standing.time > before) == (state, 50.0, state == "running")
+        info = simulation.live.info()
+        assert (info.state, info.time_scale, info.time > before) == (state, 50.0, state == "running")
 
 
 @virtually
 async def test_an_unpaced_world_that_is_kept_alive_waits_for_orders():
     simulation = await launched(FLEET, keep_alive=True)
     await asyncio.sleep(20)
-    assert simulation.live.standing()[:2] == ("running", 300.0)
+    assert simulation.live.info()[:2] == ("running", 300.0)
     await simulation.ask("submit", [GiveOrder("probe-1", {"type": "wait", "duration": 45.0})], "receipt")
     await asyncio.sleep(20)
-    assert simulation.live.standing()[:2] == ("running", 350.0)
+    assert simulation.live.info()[:2] == ("running", 350.0)
 
 
 @virtually
@@ -148,11 +148,11 @@ async def test_a_world_pauses_with_one_event_where_its_ephemeris_ends():
     simulation = await launched(scenario, keep_alive=True, time_scale=20_000)
     await asyncio.sleep(5)
     simulation.kill_all()
-    simulation.start_crew()
+    simulation.start_workers()
     await asyncio.sleep(8)
     (event,) = await simulation.ask("events", 0, 10)
     assert (event["kind"], event["time"]) == ("ephemeris_end", pytest.approx(43_200, abs=120))
-    assert simulation.live.standing()[:2] == ("paused", event["time"])
+    assert simulation.live.info()[:2] == ("paused", event["time"])
     with pytest.raises(Refused, match="ended"):
         await simulation.ask("resume")
 
@@ -175,7 +175,7 @@ async def test_a_world_is_upgraded_only_at_a_checkpoint(cleanly):
     if cleanly:
         await asyncio.gather(*(process.terminate() for process in simulation.processes))
     simulation.kill_all()
-    simulation.start_crew(build="newer")
+    simulation.start_workers(build="newer")
     if cleanly:
         assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
     else:
@@ -223,10 +223,10 @@ async def test_a_recorder_that_was_away_too_long_is_told_of_the_gap():
     await asyncio.sleep(90)
     stop = asyncio.Event()
     stop.set()
-    later = [take async for take in (await simulation.world.join()).takes(stop)]
+    later = [chunk async for chunk in (await simulation.world.join()).chunks(stop)]
     assert later[0].checkpoint and later[-1].checkpoint
     with pytest.raises(Unreachable, match="too far behind"):
-        async for _ in abandoned.takes():
+        async for _ in abandoned.chunks():
             pass
 
 
@@ -254,22 +254,26 @@ async def test_a_launch_waits_for_a_worker_that_is_compiling_but_not_for_one_tha
         await simulation.world.launch(perilune.load(IDLE))
     launch = asyncio.create_task(simulation.world.launch(perilune.load(IDLE)))
     for _ in range(30):
-        await simulation.client.publish(subjects.beat(WORLD), Beat("physics", "slow", this_build(), 0, "starting"))
+        await simulation.client.publish(
+            subjects.worker_heartbeat(WORLD), WorkerHeartbeat("physics", "slow", this_build(), 0, "starting")
+        )
         await asyncio.sleep(1)
     assert not launch.done()
     simulation.start("physics")
     await launch
 
 
-def test_one_death_convicts_nobody():
+def test_one_crash_aborts_no_order():
     watchdog = Watchdog()
 
-    def accuse(accuser, time, evidence):
-        watchdog.hear(Beat("automation", accuser, "", 1, accusations=(Accusation("a", "a-1", time, "why", evidence),)))
-        return watchdog.verdicts
+    def report(reporter, time, kind):
+        watchdog.observe(
+            WorkerHeartbeat("automation", reporter, "", 1, faults=(FaultReport("a", "a-1", time, "why", kind),))
+        )
+        return watchdog.aborts
 
-    assert not accuse("first", 10.0, "alone")
-    assert not accuse("first", 10.0, "alone")
-    assert not accuse("second", 20.0, "alone")
-    assert not accuse("third", 10.0, "among others")
-    assert accuse("fourth", 10.0, "alone") == [Condemn("a", "a-1", 10.0, "why")]
+    assert not report("first", 10.0, "crash")
+    assert not report("first", 10.0, "crash")
+    assert not report("second", 20.0, "crash")
+    assert not report("third", 10.0, "shared crash")
+    assert report("fourth", 10.0, "crash") == [WatchdogAbort("a", "a-1", 10.0, "why")]

@@ -12,8 +12,8 @@ import perilune
 from cluster.network import run_virtually
 from cluster.simulation import ROLES, Simulation
 from flying import Bench
-from perilune._cluster.remote import Reel
-from perilune_scheduler.durable import history, journal
+from perilune._cluster.remote import ChunkStream
+from perilune_scheduler.persistence import history, journal
 from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, SetFuel, Spawn
 from perilune_shared.wire.public import Refused
 
@@ -91,7 +91,7 @@ async def disturb(simulation, random):
                 simulation.network.down = False
             case "blackout":
                 simulation.kill_all()
-                simulation.start_crew()
+                simulation.start_workers()
 
 
 async def give_inputs(simulation, random):
@@ -107,22 +107,22 @@ async def give_inputs(simulation, random):
 
 
 async def record(world):
-    return [take async for take in Reel(world, 0, []).takes()] if world.charter.taped else []
+    return [chunk async for chunk in ChunkStream(world, 0, []).chunks()] if world.config.recorded else []
 
 
 async def fly_through_faults(seed):
     random = Random(seed)
     simulation = Simulation(random, faults=random.choice([0.003, 0.01, 0.04]))
-    simulation.start_crew(random.randint(1, 2))
-    terms = {"time_scale": random.choice([None, 20, 40]), "shards": random.randint(1, 3), "taped": seed % 5 == 0}
+    simulation.start_workers(random.randint(1, 2))
+    terms = {"time_scale": random.choice([None, 20, 40]), "shards": random.randint(1, 3), "recorded": seed % 5 == 0}
     await simulation.world.launch(scenario(), patience=None, **terms)
     disturbance = simulation.client.start(disturb(simulation, random))
     world = simulation.world
-    result, given, takes = await asyncio.gather(world.follow(), give_inputs(simulation, random), record(world))
+    result, given, chunks = await asyncio.gather(world.follow(), give_inputs(simulation, random), record(world))
     disturbance.cancel()
     simulation.kill_all()
     assert not simulation.network.crashes
-    return result, given, takes
+    return result, given, chunks
 
 
 def undisturbed(given):
@@ -138,13 +138,13 @@ def undisturbed(given):
 def test_faults_change_no_bit_and_no_event(seed, monkeypatch):
     monkeypatch.setattr(journal, "LARGEST_ENTRY", 400 if seed % 5 else 20_000)  # so that records are torn, too
     monkeypatch.setattr(history, "LARGEST_ENTRY", 4_000)
-    monkeypatch.setattr("perilune_scheduler.conductor._GRANT_SECONDS", 0.01)  # an unpaced world takes many steps
+    monkeypatch.setattr("perilune_scheduler.driver._GRANT_SECONDS", 0.01)  # an unpaced world takes many steps
     monkeypatch.setattr("perilune._cluster.remote._POLL_SECONDS", 0.2)
-    result, given, takes = run_virtually(fly_through_faults(seed))
+    result, given, chunks = run_virtually(fly_through_faults(seed))
     expected = undisturbed(given)
     assert result.digest == expected.digest
     assert result.events == expected.events
-    if takes:
-        recorded = [event for take in takes for _, _, done in take.exchanges for event in done.events]
-        assert perilune.Result(takes[-1].report, recorded).events == expected.events
-        assert perilune.Result(takes[-1].report, []).digest == expected.digest
+    if chunks:
+        recorded = [event for chunk in chunks for _, _, done in chunk.exchanges for event in done.events]
+        assert perilune.Result(chunks[-1].report, recorded).events == expected.events
+        assert perilune.Result(chunks[-1].report, []).digest == expected.digest

@@ -8,7 +8,7 @@ from functools import cache
 
 import psutil
 import pytest
-from benchmarks.crews import Crew
+from benchmarks.workers import WorkerPool
 
 import perilune
 from commands import COMMAND, environment
@@ -111,7 +111,7 @@ def test_maneuvers_that_hang_or_kill_their_worker_are_aborted_while_the_others_f
 
 def test_a_users_maneuver_from_an_entry_point_flies_on_workers_that_were_started_by_hand(installed, broker):
     (scenario := installed / "one.toml").write_text(ship("good", "well"))
-    with Crew(broker):
+    with WorkerPool(broker):
         result = json.loads(command("run", scenario, "--nats", broker.url, "--json").stdout)
     assert result["ships"]["good"]["orders"][0]["details"] == {"flown": True}
 
@@ -134,7 +134,7 @@ def test_an_interrupted_run_leaves_no_process_behind(how, tmp_path):
         finally:
             run.send_signal(how)
         assert "Traceback" not in run.stderr.read()  # which ends when the last worker has
-    assert len(family) == 1 + 2 * 5  # the broker, and each worker with its keeper
+    assert len(family) == 1 + 2 * 5  # the broker, and each worker with its supervisor
     if how != signal.SIGKILL:
         assert (run.returncode, list(tmp_path.iterdir())) == (128 + how, [])
         assert not any(process.is_running() for process in family)

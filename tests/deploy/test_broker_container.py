@@ -2,7 +2,7 @@
 
 import socket
 
-from benchmarks.crews import Crew
+from benchmarks.workers import WorkerPool
 from testcontainers.community.nats import NatsContainer
 
 import perilune
@@ -19,7 +19,7 @@ async def test_an_acknowledged_order_outlives_the_broker_and_every_worker(docker
     container.ports = {4222: ("127.0.0.1", port)}
     broker = Broker(f"nats://127.0.0.1:{port}")
     with container:
-        with Crew(broker):
+        with WorkerPool(broker):
             await launch(broker, {"ships": [ship]})
             world = await perilune.connect(broker.url)
             await world.pause()
@@ -28,7 +28,7 @@ async def test_an_acknowledged_order_outlives_the_broker_and_every_worker(docker
         container.get_wrapped_container().wait()
         container.get_wrapped_container().start()
         async with world:
-            with Crew(broker):
+            with WorkerPool(broker):
                 assert (await world.order("eagle", order)).repeat
                 await world.resume()
                 await world.outcome("eagle", "up")

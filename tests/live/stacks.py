@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.crews import ROLES, Crew
+from benchmarks.workers import ROLES, WorkerPool
 from prometheus_client.parser import text_string_to_metric_families
 
 from perilune import load
@@ -25,11 +25,11 @@ ABOVE_LUNA = {"orbit": {"body": "Luna", "altitude": "100 km"}}
 @dataclass
 class Stack:
     server: PrivateServer
-    crew: Crew
+    pool: WorkerPool
 
     def get(self, role, path):
         """The status and text of one of a worker's pages."""
-        port = self.crew.of(role)[0].logged("serving metrics")[-1]["port"]
+        port = self.pool.of(role)[0].logged("serving metrics")[-1]["port"]
         try:
             with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=30) as page:
                 return page.status, page.read().decode()
@@ -44,10 +44,10 @@ class Stack:
 
 @contextmanager
 def running_stack(folder, config="", options=lambda role: []):
-    with PrivateServer(folder, config) as server, Crew(Broker(server.url), 0, 0, 0, PERILUNE_LOG="debug") as crew:
-        for worker in [crew.start(role, "--metrics", "127.0.0.1:0", *options(role)) for role in ROLES]:
+    with PrivateServer(folder, config) as server, WorkerPool(Broker(server.url), 0, 0, 0, PERILUNE_LOG="debug") as pool:
+        for worker in [pool.start(role, "--metrics", "127.0.0.1:0", *options(role)) for role in ROLES]:
             worker.wait_for("ready")
-        yield Stack(server, crew)
+        yield Stack(server, pool)
 
 
 async def launch(broker, scenario):

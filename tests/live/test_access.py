@@ -7,12 +7,12 @@ from contextlib import aclosing
 from dataclasses import replace
 
 import pytest
-from benchmarks.crews import ROLES
+from benchmarks.workers import ROLES
 
 import perilune
 from commands import COMMAND, environment
 from live.stacks import ABOVE_LUNA, ROOT, launch, running_stack
-from perilune._cluster.running import fly_remotely
+from perilune._cluster.remote import fly_remotely
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.connection import connect
@@ -44,7 +44,7 @@ def secured(tmp_path_factory, certificate):
 
     with running_stack(tmp_path_factory.mktemp("secured"), "\n".join(config), options) as stack:
         yield stack
-        logs = "".join(worker.log for worker in stack.crew.workers)
+        logs = "".join(worker.log for worker in stack.pool.workers)
     assert "flying" in logs and "permissions violation" not in logs.lower()
     assert not any(password in logs for password in PASSWORDS.values())
 
@@ -93,7 +93,7 @@ async def test_a_player_cannot_order_anothers_ship_or_control_the_world(login):
 
 @pytest.mark.parametrize("user", ["player", "operator"])
 async def test_neither_a_player_nor_the_operator_can_steer_or_publish_state(login, secured, user):
-    physics = secured.crew.of("physics")[0].logged("ready")[0]["worker"]
+    physics = secured.pool.of("physics")[0].logged("ready")[0]["worker"]
     async with open_bus(login(user), user) as bus:
         for subject in [
             subjects.worker("default", "physics", physics),
@@ -101,7 +101,7 @@ async def test_neither_a_player_nor_the_operator_can_steer_or_publish_state(logi
             "_INBOX.scheduler.any.1",  # and where state does
             subjects.telemetry("default", subjects.Address("player", "mine")),
             subjects.log("default", "journal"),
-            subjects.muster("default"),
+            subjects.leader_heartbeat("default"),
             "$JS.API.STREAM.INFO.perilune-default-journal",
         ]:
             with pytest.raises(perilune.Unreachable, match="violation for publish"):

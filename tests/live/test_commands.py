@@ -110,12 +110,12 @@ def test_a_missing_broker_world_or_worker_exits_3(command, url, stack, start_nat
     (gone := start_nats()).kill()
     assert "connection refused" in command("status", "--nats", gone.url, status=3)
     assert "no scheduler serves it" in command("pause", "--world", "other", status=3)
-    stack.crew.kill("physics")
+    stack.pool.kill("physics")
     try:
         until(lambda: stack.metric("scheduler", "perilune_stalled"))
         assert "there is no physics worker" in command("order", "eagle", "ascend", status=3)
     finally:
-        stack.crew.start("physics", "--metrics", "127.0.0.1:0").wait_for("ready")
+        stack.pool.start("physics", "--metrics", "127.0.0.1:0").wait_for("ready")
 
 
 def test_watch_redraws_its_table_on_a_terminal_until_ctrl_c(command, url):

@@ -74,14 +74,14 @@ def lively(tmp_path_factory):
 
     async def fly():
         timeline = Timeline(checked.setting, 3)
-        async with local_workers(timeline) as conductor:
-            flight = Flight(conductor)
-            await conductor.carry(timeline.load())
+        async with local_workers(timeline) as driver:
+            flight = Flight(driver)
+            await driver.run(timeline.load())
             await flight.admit([Spawn(checked.cast)])
             await flight.fly_to(50)
 
-            async def fly_on(on_take):
-                await flight.record(on_take)
+            async def fly_on(on_chunk):
+                await flight.record(on_chunk)
                 for tick, inputs in script.items():
                     await flight.fly_to(tick)
                     await flight.admit(inputs)

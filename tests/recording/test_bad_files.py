@@ -49,9 +49,9 @@ def test_no_flipped_bit_passes_unnoticed(lively, tmp_path):
 
 def test_a_newer_format_is_named_as_such(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(container, "FORMAT", 2)
+        later.setattr(container, "FORMAT", container.FORMAT + 1)
         perilune.run({"world": {"duration": 10}}, record=tmp_path / "new.mcap")
-    with pytest.raises(perilune.InputError, match="has format 2, which is newer"):
+    with pytest.raises(perilune.InputError, match=f"has format {container.FORMAT + 1}, which is newer"):
         perilune.open_recording(tmp_path / "new.mcap")
 
 
@@ -101,7 +101,7 @@ def test_an_interrupted_run_leaves_a_whole_file(medley, tmp_path):
 
     scenario = perilune.load(medley.scenario)
     with pytest.raises(KeyboardInterrupt):
-        asyncio.run(recorded(tmp_path / "a.mcap", lambda on_take: fly(scenario, watcher=interrupt, on_take=on_take)))
+        asyncio.run(recorded(tmp_path / "a.mcap", lambda on_chunk: fly(scenario, watcher=interrupt, on_chunk=on_chunk)))
     recording = perilune.open_recording(tmp_path / "a.mcap")
     assert recording.end > 2000 and not recording.cut_short
     assert recording.resume(recording.end).digest == medley.result.digest
@@ -122,7 +122,7 @@ def test_memory_does_not_grow_with_a_recordings_length(tmp_path):
 
     tracemalloc.start()
     try:
-        asyncio.run(recorded(tmp_path / "a.mcap", lambda on_take: fly(scenario, watcher=weigh, on_take=on_take)))
+        asyncio.run(recorded(tmp_path / "a.mcap", lambda on_chunk: fly(scenario, watcher=weigh, on_chunk=on_chunk)))
     finally:
         tracemalloc.stop()
     assert (tmp_path / "a.mcap").stat().st_size > 1e6

@@ -8,14 +8,13 @@ import subprocess
 
 import numpy as np
 import pytest
-from benchmarks.crews import Crew
+from benchmarks.workers import WorkerPool
 
 import perilune
 from commands import COMMAND, environment
-from perilune._cluster.remote import open_world
-from perilune._cluster.running import fly_remotely
+from perilune._cluster.remote import fly_remotely, open_world
 from perilune._cluster.server import PrivateServer
-from perilune._recording.reel import Reel
+from perilune._recording.reader import RecordingReader
 from perilune_shared.wire.broker import Broker
 
 EXAMPLE = "lunar-shuttle"
@@ -29,9 +28,9 @@ def at_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def crew(at_home, tmp_path_factory):
-    with PrivateServer(tmp_path_factory.mktemp("nats")) as server, Crew(Broker(server.url), 2, 2, 1) as crew:
-        yield crew
+def pool(at_home, tmp_path_factory):
+    with PrivateServer(tmp_path_factory.mktemp("nats")) as server, WorkerPool(Broker(server.url), 2, 2, 1) as pool:
+        yield pool
 
 
 def but_for_the_clock(result):
@@ -46,13 +45,13 @@ def require_faithful(path, result):
     verification = recording.verify()
     assert verification.difference is None and verification.commands > 0
     assert but_for_the_clock(recording.result()) == but_for_the_clock(result)
-    takes = list(Reel(path).takes())
-    reached = dict.fromkeys(range(len(takes[0].one("checkpoint").shards)), takes[0].tick)
-    for take in takes:
-        for (shard, tick), done in zip(take.all("tick"), take.all("done"), strict=True):
+    chunks = list(RecordingReader(path).chunks())
+    reached = dict.fromkeys(range(len(chunks[0].one("checkpoint").shards)), chunks[0].tick)
+    for chunk in chunks:
+        for (shard, tick), done in zip(chunk.all("tick"), chunk.all("done"), strict=True):
             assert reached[shard] <= done.tick <= tick.until
             reached[shard] = done.tick
-        assert set(reached.values()) == {take.tick}
+        assert set(reached.values()) == {chunk.tick}
     return recording, verification
 
 
@@ -62,19 +61,19 @@ def test_in_one_process(at_home):
 
 
 @pytest.mark.parametrize("victims", [[], ["physics", "scheduler"]], ids=["undisturbed", "through kills"])
-async def test_over_nats(crew, at_home, tmp_path, victims):
+async def test_over_nats(pool, at_home, tmp_path, victims):
     home, expected = at_home
     due = [(expected.time * (k + 1) / 3, role) for k, role in enumerate(victims)]
 
     def strike(time, *_):
         if due and due[0][0] <= time < expected.time:
             role = due.pop(0)[1]
-            crew.end(next(one for one in crew.of(role) if role != "scheduler" or one.logged("leading")))
+            pool.end(next(one for one in pool.of(role) if role != "scheduler" or one.logged("leading")))
 
     terms = {"shards": 3, "replace": True, "time_scale": expected.time / 6 if victims else None}
-    async with open_world(crew.broker) as world:
+    async with open_world(pool.broker) as world:
         await world.launch(perilune.load({}), replace=True, patience=None)
-    result = await fly_remotely(perilune.load(EXAMPLE), crew.broker, strike, tmp_path / "a.mcap", **terms)
+    result = await fly_remotely(perilune.load(EXAMPLE), pool.broker, strike, tmp_path / "a.mcap", **terms)
     assert not due
     recording, verification = require_faithful(tmp_path / "a.mcap", result)
     assert but_for_the_clock(result) == but_for_the_clock(expected)
@@ -85,20 +84,20 @@ async def test_over_nats(crew, at_home, tmp_path, victims):
         assert np.abs(one - other).max() < 0.5
 
 
-async def test_two_recorders_join_a_live_world(crew, tmp_path):
+async def test_two_recorders_join_a_live_world(pool, tmp_path):
     scenario = {
         "ships": [
             {"name": "flier", "orbit": {"body": "Luna", "altitude": 1e5}, "orders": [{"type": "wait", "duration": 5}]},
             {"name": "parked", "landed": {"body": "Earth", "lat": 0, "lon": 0}},
         ]
     }
-    async with open_world(crew.broker) as world:
+    async with open_world(pool.broker) as world:
         await world.launch(perilune.load(scenario), keep_alive=True, replace=True, time_scale=100.0, patience=None)
     recorders = []
     try:
-        async with asyncio.timeout(300), perilune.connect(crew.broker.url) as client:
+        async with asyncio.timeout(300), perilune.connect(pool.broker.url) as client:
             for name in ("first", "second"):
-                command = [*COMMAND, "record", tmp_path / name, "--nats", crew.broker.url]
+                command = [*COMMAND, "record", tmp_path / name, "--nats", pool.broker.url]
                 recorders.append(subprocess.Popen(command, stderr=subprocess.PIPE, env=environment(), text=True))
                 assert "Recording world default" in await asyncio.to_thread(recorders[-1].stderr.readline)
                 await client.outcome("flier", (await client.order("flier", {"type": "wait", "duration": 30})).id)

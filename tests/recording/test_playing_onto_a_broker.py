@@ -9,8 +9,8 @@ import pytest
 
 import perilune
 from perilune._recording import playback
-from perilune._recording.playback import Theatre, play_onto
-from perilune._recording.reel import Reel
+from perilune._recording.playback import PlaybackWorld, play_onto
+from perilune._recording.reader import RecordingReader
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,9 @@ def brief_farewell(monkeypatch):
 async def playing(broker, path, time_scale=None):
     named = asyncio.get_running_loop().create_future()
     async with asyncio.timeout(120), asyncio.TaskGroup() as tasks:
-        tasks.create_task(play_onto(broker, Theatre(Reel(path), time_scale, paused=True), True, named.set_result))
+        tasks.create_task(
+            play_onto(broker, PlaybackWorld(RecordingReader(path), time_scale, paused=True), True, named.set_result)
+        )
         async with perilune.connect(broker.url, world=await named) as world:
             yield world, named.result()
             await asyncio.wait([stopping := asyncio.create_task(world.stop())], timeout=1.0)
@@ -69,7 +71,9 @@ async def test_it_never_takes_a_name_that_is_in_use(broker, lively):
     async with playing(broker, lively.path) as (_, one), playing(broker, lively.path) as (_, other):
         assert (one, other) == ("replay", "replay-2")
         with pytest.raises(perilune.InputError, match="world 'replay' is in use"):
-            await play_onto(replace(broker, world="replay"), Theatre(Reel(lively.path), None, False), False, print)
+            await play_onto(
+                replace(broker, world="replay"), PlaybackWorld(RecordingReader(lively.path), None, False), False, print
+            )
 
 
 async def test_a_user_who_may_not_serve_is_told(start_nats, lively):
@@ -78,4 +82,4 @@ async def test_a_user_who_may_not_serve_is_told(start_nats, lively):
     rights = '{user: a, password: b, permissions: {subscribe: ["_INBOX.>"]}}'
     broker = Broker(start_nats(f"authorization {{users: [{rights}]}}").url, user="a", password="b")
     with pytest.raises(perilune.Unreachable, match="does not let this user serve"):
-        await play_onto(broker, Theatre(Reel(lively.path), None, False), False, print)
+        await play_onto(broker, PlaybackWorld(RecordingReader(lively.path), None, False), False, print)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import perilune
-from perilune._recording.reel import Reel
+from perilune._recording.reader import RecordingReader
 from perilune_automation.maneuvers.ascend import profiles
 from perilune_automation.shard import AutomationShard
 from perilune_physics import fleet
@@ -21,8 +21,8 @@ def test_a_recording_verifies(which, tolerance, request):
 
 def commands_in(path):
     """Each with the snapshot that it answers."""
-    for take in Reel(path).takes():
-        for question, answer in (pair for dialogue in take.all("dialogue") for pair in dialogue):
+    for chunk in RecordingReader(path).chunks():
+        for question, answer in (pair for dialogue in chunk.all("dialogue") for pair in dialogue):
             if isinstance(answer, Commands):
                 yield from zip(question.snapshots, answer.commands, strict=True)
 

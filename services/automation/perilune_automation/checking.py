@@ -4,7 +4,7 @@ from typing import Any
 
 from perilune_automation.registry import read_order
 from perilune_automation.rules import read_rule
-from perilune_shared.wire.checks import Check, Checked
+from perilune_shared.wire.messages import Check, Checked
 from perilune_shared.world.casting import Readers, read_group
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.scenario import check_names
@@ -31,7 +31,7 @@ def _read(check: Check) -> Any:
                 read_rule(rule, world, within(dotted, "rules", index)).as_table()
                 for index, rule in enumerate(check.written)
             ]
-        case "cast":
+        case "groups":
             readers: Readers = {"orders": read_order, "rules": read_rule}
             cast = [
                 read_group(section, table, world, readers, position, check.time)

@@ -11,20 +11,20 @@ from perilune_automation.records import Ending
 from perilune_automation.rulebook import Rulebook
 from perilune_automation.ship import rows
 from perilune_shared.dynamics.records import Table
-from perilune_shared.wire.inputs import Cancel, Condemn, Despawn, GiveOrder, Input, SetRules, Spawn
+from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, Input, SetRules, Spawn, WatchdogAbort
 from perilune_shared.wire.messages import (
-    Attention,
-    Briefing,
+    BoundaryInputs,
     Commands,
     Event,
-    Inquiry,
     Load,
     OrderRecord,
-    Outlook,
+    OrdersQuery,
     Ready,
+    RuleQuery,
+    RuleResult,
     Save,
     Snapshots,
-    Verdict,
+    WakeList,
 )
 from perilune_shared.world.groups import Group, Numbers
 from perilune_shared.world.limits import MOST_ORDERS
@@ -49,15 +49,15 @@ class AutomationShard:
         self._chasers = set(saved.get("chasers", ()))
         """The slots of the actors that may have an order with a target."""
 
-    def answer(self, question: Load | Snapshots | Briefing | Outlook | Inquiry | Save) -> Any:
+    def answer(self, question: Load | Snapshots | BoundaryInputs | RuleQuery | OrdersQuery | Save) -> Any:
         match question:
             case Snapshots(snapshots):
                 return self._steer(snapshots)
-            case Briefing():
+            case BoundaryInputs():
                 return self._brief(question)
-            case Outlook(snapshots):
+            case RuleQuery(snapshots):
                 return self._apply_rules(snapshots)
-            case Inquiry(snapshots):
+            case OrdersQuery(snapshots):
                 return self._records(snapshots)
             case Save():
                 return self._save()
@@ -79,7 +79,7 @@ class AutomationShard:
                 self._rulebook.rearm(row[0], actor.open_orders)
         return Commands(command_table(packed), finished, services, events)
 
-    def _brief(self, briefing: Briefing) -> Attention:
+    def _brief(self, briefing: BoundaryInputs) -> WakeList:
         wake: set[int] = set()
         events: list[Event] = []
         for change in briefing.inputs:
@@ -97,11 +97,11 @@ class AutomationShard:
                 self._chasers.remove(slot)
         for name in set(self._targets) - wanted:
             del self._targets[name]
-        return Attention(_in_order(wake), events, sorted(wanted), ruled)
+        return WakeList(_in_order(wake), events, sorted(wanted), ruled)
 
     def _admit(self, change: Input, time: float, wake: set[int], events: list[Event]) -> None:
         if isinstance(change, Spawn):
-            for group in change.cast:
+            for group in change.groups:
                 self._spawn(group, wake)
             return
         slot = self._roster.slots.get(change.ship)
@@ -124,7 +124,7 @@ class AutomationShard:
                 self._rulebook.rearm(slot, actor.open_orders)
                 if not actor.progress or order_id in (None, actor.progress.log.id):
                     wake.add(slot)
-            case Condemn(order_id=order_id, time=since, reason=reason):
+            case WatchdogAbort(order_id=order_id, time=since, reason=reason):
                 actor.post(order_id, since, Ending("aborted", "watchdog", reason))
 
     def _spawn(self, group: Group, wake: set[int]) -> None:
@@ -165,7 +165,7 @@ class AutomationShard:
                 self._targets[publication.name] = Target(self._world.system, publication)
         return {publication.name for publication in news if publication.changed}
 
-    def _apply_rules(self, snapshots: Table) -> Verdict:
+    def _apply_rules(self, snapshots: Table) -> RuleResult:
         wake: set[int] = set()
         events: list[Event] = []
         time = float(snapshots["time"][0, 0])
@@ -176,7 +176,7 @@ class AutomationShard:
             standing.awaiting = self._give(
                 standing.slot, rule["then"], rule.get("interrupt", False), time, wake, events
             )
-        return Verdict(_in_order(wake), events, quiet)
+        return RuleResult(_in_order(wake), events, quiet)
 
     def _records(self, snapshots: Table) -> dict[str, list[OrderRecord]]:
         with_actors = snapshots[np.isin(snapshots["slot"], list(self._actors))]

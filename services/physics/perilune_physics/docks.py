@@ -7,6 +7,7 @@ import numpy as np
 
 from perilune_shared.dynamics.records import Cause, Status, Table
 from perilune_shared.orbits.vectors import norm, sub, vector
+from perilune_shared.wire.messages import DocksState
 from perilune_shared.world.groups import Group, Numbers
 from perilune_shared.world.limits import DOCKING_DISTANCE, DOCKING_SPEED
 from perilune_shared.world.placement import place
@@ -17,18 +18,18 @@ _CONDITIONS = ("wake_altitude", "wake_apoapsis", "wake_periapsis", "wake_anomaly
 
 
 class Docks:
-    def __init__(self, world: World, saved: dict[str, Any] | None) -> None:
+    def __init__(self, world: World, saved: DocksState) -> None:
         self._world = world
-        self._stations = {one.name: Target(world.system, one) for one in saved["stations"]} if saved else {}
-        self._berths: dict[int, str] = dict(saved["berths"]) if saved else {}
+        self._stations = {one.name: Target(world.system, one) for one in saved.stations}
+        self._berths = dict(saved.berths)
         """The station that each docked ship is at, by slot."""
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> DocksState:
         stations = [station.publication for station in self._stations.values()]
-        return {"stations": stations, "berths": list(self._berths.items())}
+        return DocksState(stations, list(self._berths.items()))
 
-    def open(self, cast: list[Group], time: float) -> None:
-        for group in cast:
+    def open(self, groups: list[Group], time: float) -> None:
+        for group in groups:
             if group.kind == "station" and group.name not in self._stations:
                 publication = Publication(group.name, "station", place(self._world, group, group.numbers, time))
                 self._stations[group.name] = Target(self._world.system, publication)

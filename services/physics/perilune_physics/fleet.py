@@ -1,16 +1,15 @@
 """The truth about one shard's ships, and every way in which it changes."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from perilune_physics.docks import Docks
-from perilune_physics.trail import loose_ends, refined
-from perilune_shared.dynamics.records import SHIP, Cause, Status, Table
+from perilune_physics.trail import refined, untraced_segments
+from perilune_shared.dynamics.records import Cause, Status, Table
 from perilune_shared.dynamics.transitions import obey
 from perilune_shared.wire.inputs import Despawn, Input, SetFuel, Spawn
-from perilune_shared.wire.messages import Commands, Event, Load
+from perilune_shared.wire.messages import Commands, Event, Load, PhysicsState
 from perilune_shared.world.groups import Numbers
 from perilune_shared.world.placement import place
 from perilune_shared.world.roster import Roster
@@ -23,37 +22,38 @@ class Fleet:
     """Every array is indexed by slot."""
 
     def __init__(self, world: World, load: Load) -> None:
-        saved = load.saved.physics if load.saved else {}
+        saved = load.saved.physics if load.saved else PhysicsState()
         self.world = world
         self.roster = Roster(load.shard, load.shards, load.saved.members if load.saved else None)
-        self.ships: Table = saved.get("ships", np.zeros(0, SHIP)).copy()
-        self.busy: Table = saved.get("busy", np.zeros(0, bool)).copy()
-        """Whether its actor wants to be woken."""
-        self.changed: Table = saved.get("changed", np.zeros(0, bool)).copy()
-        """Whether it has taken a command since it was last published."""
+        self.ships: Table = saved.ships.copy()
+        self.busy: Table = saved.busy.copy()
+        """Whether each ship's actor wants to be woken."""
+        self.changed: Table = saved.changed.copy()
+        """Whether each ship has taken a command since it was last published."""
         self.occupied = self._occupied()
         self.trail: list[Table] | None = None
-        """Collects segments while a tick is traced."""
-        self._docks = Docks(world, saved.get("docks"))
+        """The path segments of the present tick, if it is traced."""
+        self._docks = Docks(world, saved.docks)
         self._events: list[Event] = []
-        self._sequences: dict[str, int] = dict(saved.get("sequences", {}))
+        self._sequences = dict(saved.sequences)
 
-    def save(self) -> dict[str, Any]:
-        arrays = {name: getattr(self, name)[: len(self.roster.names)].copy() for name in ("ships", "busy", "changed")}
-        return {**arrays, "docks": self._docks.save(), "sequences": dict(self._sequences)}
+    def save(self) -> PhysicsState:
+        """The fleet's part of the state. The shard fills in the rest."""
+        ships, busy, changed = (one[: len(self.roster.names)].copy() for one in (self.ships, self.busy, self.changed))
+        return PhysicsState(ships, busy, changed, self._docks.save(), dict(self._sequences))
 
     def admit(self, inputs: list[Input], time: float) -> None:
         for change in inputs:
             match change:
-                case Spawn(cast):
-                    self._docks.open(cast, time)
-                    for group in cast:
+                case Spawn(groups):
+                    self._docks.open(groups, time)
+                    for group in groups:
                         members = self.roster.add(group)
                         if len(members.slots):
-                            self._seat(members.slots, place(self.world, group, members.numbers, time))
+                            self._store(members.slots, place(self.world, group, members.numbers, time))
                         for slot in members.slots.tolist() if "docked" in group.table else ():
                             self._docks.start_docked(self.ships, slot, group.table["docked"], time)
-                        self.mend_trail(members.slots, time)
+                        self.extend_trail(members.slots, time)
                 case Despawn(name):
                     if (slot := self.roster.remove(name)) is not None:
                         self.busy[slot] = False
@@ -75,11 +75,11 @@ class Fleet:
             self.trail.append(refined(integrator, self.ships, integrator.trace(self.ships, slots, until)))
         return slots[self.ships["cause"][slots] != Cause.NONE]  # type: ignore[no-any-return]
 
-    def mend_trail(self, slots: Numbers, times: float | Table) -> None:
+    def extend_trail(self, slots: Numbers, times: float | Table) -> None:
         """Add to the trail what `advance` will leave out of it."""
         if self.trail is not None and len(slots):
             since = np.broadcast_to(times, slots.shape)
-            self.trail.append(loose_ends(self.world.system.integrator, self.ships, slots, since))
+            self.trail.append(untraced_segments(self.world.system.integrator, self.ships, slots, since))
 
     def look(self, slots: Numbers, time: float) -> Table:
         """Snapshots of ships that have been taken to this time, or stopped on the way."""
@@ -103,7 +103,7 @@ class Fleet:
     def let_go(self, slots: Numbers) -> None:
         """Let stopped ships fly on under the commands that they have."""
         self.ships["cause"][slots] = Cause.NONE
-        self._mend_unflown(slots, self.ships["now"]["time"][slots])
+        self._trace_unflown(slots, self.ships["now"]["time"][slots])
 
     def obey(self, slots: Numbers, answer: Commands) -> None:
         self.note(answer.events)
@@ -119,7 +119,7 @@ class Fleet:
                 self.note([{"time": time, "ship": self.roster.names[slot], **served}])
         times = self.ships["now"]["time"][slots]
         self._docks.moor(self.ships, slots)
-        self._mend_unflown(slots, times)
+        self._trace_unflown(slots, times)
 
     def note_stops(self, snapshots: Table) -> None:
         """Make events of what stopped these ships."""
@@ -143,12 +143,12 @@ class Fleet:
         events, self._events = self._events, []
         return events
 
-    def _mend_unflown(self, slots: Numbers, times: Table) -> None:
+    def _trace_unflown(self, slots: Numbers, times: Table) -> None:
         if self.trail is not None:
             unflown = self.ships["status"][slots] != Status.FLYING
-            self.mend_trail(slots[unflown], times[unflown])
+            self.extend_trail(slots[unflown], times[unflown])
 
-    def _seat(self, slots: Numbers, ships: Table) -> None:
+    def _store(self, slots: Numbers, ships: Table) -> None:
         if (needed := len(self.roster.names)) > len(self.ships):
             self.ships, self.busy, self.changed = (
                 _lengthened(array, max(needed, 2 * len(array))) for array in (self.ships, self.busy, self.changed)

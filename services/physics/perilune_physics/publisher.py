@@ -7,14 +7,14 @@ from perilune_shared.dynamics.path import ONLY
 from perilune_shared.world.groups import Numbers
 from perilune_shared.world.targets import Publication
 
-_FORESIGHT = 86_400.0
-"""How far ahead it looks for a target's next wake-up."""
+_LOOKAHEAD = 86_400.0
+"""How many seconds ahead the publisher looks for a target's next wake-up."""
 
 
 class Publisher:
-    def __init__(self, fleet: Fleet, saved: dict[str, bool] | None) -> None:
+    def __init__(self, fleet: Fleet, saved: dict[str, bool]) -> None:
         self._fleet = fleet
-        self._exists: dict[str, bool] = dict(saved or {})
+        self._exists = dict(saved)
         """The targets, and whether each existed when it was last published."""
         self._wakes: dict[str, float] = {}
 
@@ -22,7 +22,7 @@ class Publisher:
         return dict(self._exists)
 
     def news(self, publish: list[str], retire: list[str]) -> list[Publication]:
-        """Those that are newly asked for, and those that have changed."""
+        """Publish the targets that are newly asked for, and those that have changed."""
         fleet, asked = self._fleet, {name for name in publish if self._fleet.roster.owns(name)}
         for name in retire:
             self._exists.pop(name, None)
@@ -51,7 +51,7 @@ class Publisher:
         for slot in slots[fleet.busy[slots]].tolist():
             name = fleet.roster.names[slot]
             if self._wakes.get(name, now) <= now or fleet.ships["cause"][slot]:
-                ship, horizon = fleet.ships[slot : slot + 1].copy(), min(now + _FORESIGHT, world.end)
+                ship, horizon = fleet.ships[slot : slot + 1].copy(), min(now + _LOOKAHEAD, world.end)
                 world.system.integrator.advance(ship, ONLY, horizon)
                 self._wakes[name] = float(ship["now"]["time"][0]) if ship["cause"][0] else horizon
             earliest = min(earliest, self._wakes[name])

@@ -13,49 +13,51 @@ from perilune_physics.fleet import Fleet
 from perilune_physics.publisher import Publisher
 from perilune_shared.dynamics.records import Cause
 from perilune_shared.wire.messages import (
-    Attention,
-    Briefing,
+    BoundaryInputs,
     Commands,
-    Inquiry,
     Load,
-    Outlook,
+    OrdersQuery,
+    PhysicsState,
     Report,
+    RuleQuery,
+    RuleResult,
     Save,
     SavedShard,
     ShardReport,
     Snapshots,
     Tick,
     TickDone,
-    Verdict,
+    WakeList,
 )
 from perilune_shared.world.groups import Numbers
 from perilune_shared.world.setting import build_world
 
 Answer = TypeVar("Answer")
-Conversation = Generator[Any, Any, Answer]
+Operation = Generator[Any, Any, Answer]
 
-_MOST_OUTLOOK_ROWS = 16_384
+_MOST_RULE_QUERY_ROWS = 16_384
+"""The most snapshots in one `RuleQuery`, which keeps it to a few megabytes."""
 
 
 class PhysicsShard:
     def __init__(self, load: Load) -> None:
-        saved = load.saved.physics if load.saved else {}
+        saved = load.saved.physics if load.saved else PhysicsState()
         self._world = build_world(load.setting)
         self._fleet = Fleet(self._world, load)
-        self._publisher = Publisher(self._fleet, saved.get("published"))
+        self._publisher = Publisher(self._fleet, saved.published)
         self._tick = load.saved.tick if load.saved else 0
-        self._wanted: list[str] = saved.get("wanted", [])
-        self._ruled: Numbers = saved.get("ruled", np.zeros(0, np.int64))
-        self._next_check: int = saved.get("next_check", 0)
+        self._wanted = saved.wanted
+        self._ruled = saved.ruled
+        self._next_check = saved.next_check
         """No rule can fire before this boundary."""
-        self._foresight: int = saved.get("foresight", 0)
+        self._lookahead = saved.lookahead
         self._guidance_steps = 0
         self._dialogue: list[list[Any]] | None = None
 
-    def answer(self, request: Load | Tick | Report | Save) -> Conversation[Any]:
+    def answer(self, request: Load | Tick | Report | Save) -> Operation[Any]:
         match request:
             case Load(saved=saved):
-                return (yield replace(request, saved=saved and replace(saved, physics={})))
+                return (yield replace(request, saved=saved and replace(saved, physics=PhysicsState())))
             case Tick():
                 return (yield from self._run(request))
             case Report(names):
@@ -64,15 +66,15 @@ class PhysicsShard:
                 self._fleet.trail = None  # it starts afresh, so that a recording can begin at any checkpoint
                 return self._save((yield request))
 
-    def _run(self, tick: Tick) -> Conversation[TickDone]:
+    def _run(self, tick: Tick) -> Operation[TickDone]:
         fleet = self._fleet
         self._guidance_steps = 0
         was_traced = fleet.trail is not None
         fleet.trail, self._dialogue = ([], []) if tick.traced else (None, None)
         if not was_traced:
-            fleet.mend_trail(fleet.occupied, self._world.time_of(self._tick))
+            fleet.extend_trail(fleet.occupied, self._world.time_of(self._tick))
         if tick.inputs or tick.news:
-            yield from self._brief(tick)
+            yield from self._admit(tick)
         while self._tick < tick.firm or (self._tick < tick.until and fleet.busy.any()):
             if len(self._ruled) and self._next_check <= self._tick:
                 yield from self._check_rules()
@@ -90,31 +92,31 @@ class PhysicsShard:
             dialogue=self._dialogue or [],
         )
 
-    def _brief(self, tick: Tick) -> Conversation[None]:
+    def _admit(self, tick: Tick) -> Operation[None]:
         now = self._world.time_of(self._tick)
         self._fleet.admit(tick.inputs, now)
-        attention: Attention = yield from self._ask(Briefing(now, tick.inputs, tick.news))
-        self._fleet.note(attention.events)
-        self._fleet.wake(attention.wake, now)
-        self._wanted, self._next_check = attention.wanted, self._tick
-        if attention.ruled is not None:
-            self._ruled = attention.ruled
+        wake_list: WakeList = yield from self._ask(BoundaryInputs(now, tick.inputs, tick.news))
+        self._fleet.note(wake_list.events)
+        self._fleet.wake(wake_list.wake, now)
+        self._wanted, self._next_check = wake_list.wanted, self._tick
+        if wake_list.ruled is not None:
+            self._ruled = wake_list.ruled
 
-    def _check_rules(self) -> Conversation[None]:
-        """Check them at this boundary and, on a copy of the ships, see how many more can pass without a check."""
+    def _check_rules(self) -> Operation[None]:
+        """Check the rules at this boundary and, on a copy of the ships, see how many more can pass without a check."""
         fleet, ruled = self._fleet, self._ruled
-        ahead = min(self._foresight, _MOST_OUTLOOK_ROWS // len(ruled), self._world.last_tick - self._tick)
+        ahead = min(self._lookahead, _MOST_RULE_QUERY_ROWS // len(ruled), self._world.last_tick - self._tick)
         times = [self._world.time_of(tick) for tick in range(self._tick, self._tick + ahead + 1)]
         snapshots = self._world.system.integrator.survey(fleet.ships[ruled], np.arange(len(ruled)), times)
         snapshots["slot"] = ruled
         undisturbed = int(np.count_nonzero(~snapshots["cause"][1:].any(axis=1)))
-        verdict: Verdict = yield from self._ask(Outlook(snapshots[: undisturbed + 1]))
-        fleet.note(verdict.events)
-        fleet.wake(verdict.wake, times[0])
-        self._next_check = self._tick + verdict.quiet + 1
-        self._foresight = 2 * verdict.quiet + 1
+        result: RuleResult = yield from self._ask(RuleQuery(snapshots[: undisturbed + 1]))
+        fleet.note(result.events)
+        fleet.wake(result.wake, times[0])
+        self._next_check = self._tick + result.quiet + 1
+        self._lookahead = 2 * result.quiet + 1
 
-    def _fly(self, firm: int, until: int) -> Conversation[None]:
+    def _fly(self, firm: int, until: int) -> Operation[None]:
         """Past `firm`, the ships with orders go first, since the last of them to finish says how far the rest go."""
         fleet = self._fleet
         if until > firm:
@@ -124,7 +126,7 @@ class PhysicsShard:
         yield from self._rounds(fleet.occupied, until, only_busy=False)
         self._tick = until
 
-    def _rounds(self, slots: Numbers, tick: int, only_busy: bool) -> Conversation[float]:
+    def _rounds(self, slots: Numbers, tick: int, only_busy: bool) -> Operation[float]:
         """Take ships to a boundary, waking their actors on the way. Returns when the last one finished its orders."""
         fleet, until, last_end = self._fleet, self._world.time_of(tick), 0.0
         while len(slots := fleet.advance(slots, until)):
@@ -143,27 +145,27 @@ class PhysicsShard:
                     slots = slots[fleet.busy[slots]]
         return last_end
 
-    def _ask(self, question: Any) -> Conversation[Any]:
+    def _ask(self, question: Any) -> Operation[Any]:
         answer = yield question
         if self._dialogue is not None:
             self._dialogue.append([question, answer])
         return answer
 
-    def _report(self, names: list[str] | None) -> Conversation[ShardReport]:
+    def _report(self, names: list[str] | None) -> Operation[ShardReport]:
         roster, slots = self._fleet.roster, self._fleet.occupied
         if names is not None:
             slots = np.array(sorted({roster.slots[name] for name in names if name in roster.slots}), np.int64)
         snapshots = self._fleet.peek(slots, self._world.time_of(self._tick))
-        orders = yield Inquiry(snapshots)
+        orders = yield OrdersQuery(snapshots)
         return ShardReport(roster.members(None if names is None else slots), snapshots, orders)
 
     def _save(self, automation: dict[str, Any]) -> SavedShard:
-        physics = {
-            **self._fleet.save(),
-            "published": self._publisher.save(),
-            "wanted": self._wanted,
-            "ruled": self._ruled,
-            "next_check": self._next_check,
-            "foresight": self._foresight,
-        }
+        physics = replace(
+            self._fleet.save(),
+            published=self._publisher.save(),
+            wanted=self._wanted,
+            ruled=self._ruled,
+            next_check=self._next_check,
+            lookahead=self._lookahead,
+        )
         return SavedShard(self._tick, self._fleet.roster.members(), physics, automation)

@@ -11,9 +11,9 @@ from perilune_shared.wire.segments import interpolate
 from perilune_shared.world.groups import Numbers
 
 _TOLERANCE = 0.2
-"""In metres, half way along a segment, where a quintic is at its worst."""
+"""The error that is allowed, in metres, half way along a segment, where a quintic is at its worst."""
 _GAIN_OF_HALVING = 32.0
-"""In the limit it is 2⁶."""
+"""Halving a segment divides its error by at least this. In the limit it divides it by 2⁶."""
 
 
 def refined(integrator: Integrator, ships: Table, segments: Table) -> Table:
@@ -35,7 +35,7 @@ def refined(integrator: Integrator, ships: Table, segments: Table) -> Table:
     return segments
 
 
-def loose_ends(integrator: Integrator, ships: Table, slots: Numbers, times: Table) -> Table:
+def untraced_segments(integrator: Integrator, ships: Table, slots: Numbers, times: Table) -> Table:
     """What the integrator will not trace of these ships, each from its own time on.
 
     That is the rest of a step that is already planned, and a stay on the ground, whose segment has no end. Any other

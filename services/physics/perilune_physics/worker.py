@@ -1,4 +1,4 @@
-"""The physics worker: carries each shard's side of the conversation over the bus."""
+"""The physics worker: hosts shards, and carries their questions to automation over the bus."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from perilune_physics.shard import PhysicsShard
 from perilune_shared.wire.bus import Bus
 from perilune_shared.wire.codec import encode
-from perilune_shared.wire.hosting import Caller, Collect, Envelope, Host, Stash
+from perilune_shared.wire.hosting import BeginSave, Caller, Envelope, FetchSave, Host
 from perilune_shared.wire.messages import Ready, Save, SavedShard
 
 
@@ -14,7 +14,7 @@ from perilune_shared.wire.messages import Ready, Save, SavedShard
 class _Hosted:
     shard: PhysicsShard
     automation: Caller
-    stashed: SavedShard | None = None
+    saved: SavedShard | None = None
 
 
 def physics_host(bus: Bus) -> Host[_Hosted]:
@@ -26,21 +26,21 @@ def physics_host(bus: Bus) -> Host[_Hosted]:
 
 async def _work(hosted: _Hosted, request: Any) -> Any:
     match request:
-        case Stash():
-            hosted.stashed = await _converse(hosted, Save())
+        case BeginSave():
+            hosted.saved = await _run_operation(hosted, Save())
             return Ready()
-        case Collect():
-            stashed, hosted.stashed = hosted.stashed, None
-            return encode(stashed)
+        case FetchSave():
+            saved, hosted.saved = hosted.saved, None
+            return encode(saved)
         case _:
-            return await _converse(hosted, request)
+            return await _run_operation(hosted, request)
 
 
-async def _converse(hosted: _Hosted, request: Any) -> Any:
-    conversation, answer = hosted.shard.answer(request), None
+async def _run_operation(hosted: _Hosted, request: Any) -> Any:
+    operation, answer = hosted.shard.answer(request), None
     while True:
         try:
-            question = conversation.send(answer)
+            question = operation.send(answer)
         except StopIteration as end:
             return end.value
         answer = await hosted.automation.ask(question)

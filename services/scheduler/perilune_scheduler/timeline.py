@@ -5,29 +5,18 @@ their answers. Between operations every shard stands at `tick`. How a run is cut
 """
 
 from collections.abc import Generator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from perilune_shared.wire.inputs import Input
 from perilune_shared.wire.messages import Event, Load, Report, Save, Tick, TickDone, event_order
-from perilune_shared.wire.state import Checkpoint, WorldReport
+from perilune_shared.wire.state import Checkpoint, ShardProgress, TimelineState, WorldReport
 from perilune_shared.world.roster import shard_of
 from perilune_shared.world.setting import build_world
 from perilune_shared.world.targets import Publication
 
 Answer = TypeVar("Answer")
-Conversation = Generator[dict[int, Any], dict[int, Any], Answer]
-
-
-@dataclass
-class _Standing:
-    """What a shard last said of itself."""
-
-    tick: int = 0
-    ships: int = 0
-    busy: int = 0
-    steady_until: int = 0
-    wanted: list[str] = field(default_factory=list)
+Operation = Generator[dict[int, Any], dict[int, Any], Answer]
 
 
 class Timeline:
@@ -35,11 +24,11 @@ class Timeline:
         self.setting, self.world = setting, build_world(setting)
         self.shard_count = shards
         self.open_ended = self.world.options.duration is None and not keep_alive
-        """Whether it ends with its last order."""
+        """Whether the world ends with its last order."""
         self.traced = False
         """Whether shards send what a recording needs."""
         self.guidance_steps = 0
-        self._shards = [_Standing() for _ in range(shards)]
+        self._shards = [ShardProgress() for _ in range(shards)]
         self._news: dict[str, Publication] = {}
         self._followed: set[str] = set()
         self._unpublished: set[str] = set()
@@ -64,17 +53,17 @@ class Timeline:
     def finished(self) -> bool:
         return self.tick >= self.world.last_tick or (self.open_ended and not self.busy)
 
-    def load(self, checkpoint: Checkpoint | None = None) -> Conversation[None]:
+    def load(self, checkpoint: Checkpoint | None = None) -> Operation[None]:
         """Begin with an empty world, or from a checkpoint with as many shards."""
         count = self.shard_count
         yield {k: Load(self.setting, k, count, checkpoint.shards[k] if checkpoint else None) for k in range(count)}
         if checkpoint:
-            saved = checkpoint.scheduler
-            self._shards = [_Standing(**standing) for standing in saved["shards"]]
-            self._news = {publication.name: publication for publication in saved["news"]}
-            self._followed, self.guidance_steps = set(saved["followed"]), saved["guidance_steps"]
+            saved = checkpoint.timeline
+            self._shards = list(saved.shards)
+            self._news = {publication.name: publication for publication in saved.news}
+            self._followed, self.guidance_steps = set(saved.followed), saved.guidance_steps
 
-    def admit(self, inputs: list[Input]) -> Conversation[list[Event]]:
+    def admit(self, inputs: list[Input]) -> Operation[list[Event]]:
         """Let inputs take effect at the present boundary."""
         events = yield from self._grant(self._everywhere(Tick(self.tick, self.tick, inputs=inputs)))
         if self._unpublished:
@@ -84,7 +73,7 @@ class Timeline:
             events += yield from self._grant(dict.fromkeys(sorted(owners), request))
         return _in_order(events)
 
-    def advance(self, ticks: int) -> Conversation[list[Event]]:
+    def advance(self, ticks: int) -> Operation[list[Event]]:
         """Fly up to this many ticks: fewer if a target maneuvers, since its news is due at the next boundary."""
         news, self._news = list(self._news.values()), {}
         steady_until = self.tick + 1 if news else min(shard.steady_until for shard in self._shards)
@@ -98,22 +87,17 @@ class Timeline:
             events += yield from self._grant(dict.fromkeys(behind, Tick(self._lead, until)))
         return _in_order(events)
 
-    def report(self, names: list[str] | None = None) -> Conversation[WorldReport]:
+    def report(self, names: list[str] | None = None) -> Operation[WorldReport]:
         reports = yield self._everywhere(Report(names))
         return WorldReport(self.setting, self.tick, [reports[k] for k in sorted(reports)], self.guidance_steps)
 
-    def save(self) -> Conversation[Checkpoint]:
+    def save(self) -> Operation[Checkpoint]:
         parts = yield self._everywhere(Save())
         return Checkpoint(self.setting, self.tick, self.own_state(), [parts[k] for k in sorted(parts)])
 
-    def own_state(self) -> dict[str, Any]:
-        """Its part of a checkpoint."""
-        return {
-            "shards": [dict(vars(shard)) for shard in self._shards],
-            "news": list(self._news.values()),
-            "followed": sorted(self._followed),
-            "guidance_steps": self.guidance_steps,
-        }
+    def own_state(self) -> TimelineState:
+        news = list(self._news.values())
+        return TimelineState(list(self._shards), news, sorted(self._followed), self.guidance_steps)
 
     @property
     def _lead(self) -> int:
@@ -126,11 +110,11 @@ class Timeline:
         wanted = set(self._shards[shard].wanted) if news else set()
         return replace(grant, news=[publication for publication in news if publication.name in wanted])
 
-    def _grant(self, requests: dict[int, Tick]) -> Conversation[list[Event]]:
+    def _grant(self, requests: dict[int, Tick]) -> Operation[list[Event]]:
         answers: dict[int, TickDone] = yield {k: replace(tick, traced=self.traced) for k, tick in requests.items()}
         for k, done in sorted(answers.items()):
             self._unpublished.update(set(done.wanted).difference(self._shards[k].wanted))
-            self._shards[k] = _Standing(done.tick, done.ships, done.busy, done.steady_until, done.wanted)
+            self._shards[k] = ShardProgress(done.tick, done.ships, done.busy, done.steady_until, done.wanted)
             self.guidance_steps += done.guidance_steps
             for publication in done.news:
                 earlier = self._news.get(publication.name)

@@ -1,17 +1,20 @@
-"""Messages as msgpack. A table travels as a map of named columns, each a numpy buffer.
+"""Messages as msgpack. A message is its tag and a map of its fields; a table is a map of columns, each a numpy buffer.
 
-Fields and columns are matched by name, so a stored message still opens when a later release adds one.
+Either is followed by the format in which its layout last changed, unless that is 1. What was written in an earlier
+format is migrated as it is decoded. After that its fields or columns must be exactly those of today.
 """
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 from enum import IntEnum
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgpack
 import numpy as np
 
 from perilune_shared.dynamics.records import COMMAND, SEGMENT, SHIP, SNAPSHOT, Table
+from perilune_shared.formats import FormatError, Tag
+from perilune_shared.formats.migrations import Fields, layout_format, migrate
 from perilune_shared.world.groups import Group, Spread
 from perilune_shared.world.roster import Members
 from perilune_shared.world.scenario import Scenario
@@ -19,9 +22,20 @@ from perilune_shared.world.targets import Publication
 
 Message = TypeVar("Message")
 
-_TABLES = {"ship": SHIP, "command": COMMAND, "snapshot": SNAPSHOT, "segment": SEGMENT}
-_TABLE_NAMES = {dtype: name for name, dtype in _TABLES.items()}
-_CLASSES: dict[str, type] = {kind.__name__: kind for kind in (Group, Spread, Members, Scenario, Publication)}
+
+class Garbled(ValueError):
+    """The bytes are not a message, or not one that belongs where they came."""
+
+
+class Layout(NamedTuple):
+    """How one kind of message or table is written."""
+
+    tag: Tag
+    kind: Any
+    """A message's class, or a table's dtype."""
+    fields: dict[str, tuple[str, ...]]
+    """The name of each field or column, with its path through a table's nested records."""
+    format: int
 
 
 class _Extension(IntEnum):
@@ -30,15 +44,19 @@ class _Extension(IntEnum):
     ARRAY = 3
 
 
-class Garbled(ValueError):
-    """The bytes are not a message that this release knows."""
+LAYOUTS: dict[str, Layout] = {}
+"""By tag."""
+_BY_KIND: dict[Any, Layout] = {}
 
 
-def message(kind: type[Message]) -> type[Message]:
-    """Let a dataclass travel, under its own name."""
-    if _CLASSES.setdefault(kind.__name__, kind) is not kind:
-        raise TypeError(f"two messages are called {kind.__name__}")
-    return kind
+def message(tag: Tag) -> Callable[[type[Message]], type[Message]]:
+    """Let a dataclass be sent and stored under a tag."""
+
+    def register(kind: Any) -> Any:
+        _register(tag, kind, {field.name: (field.name,) for field in dataclasses.fields(kind)})
+        return kind
+
+    return register
 
 
 def encode(value: Any) -> bytes:
@@ -46,25 +64,33 @@ def encode(value: Any) -> bytes:
 
 
 def decode(data: bytes) -> Any:
+    """Raises `FormatError` for a message whose tag or layout this build does not know, and `Garbled` for rubbish."""
     try:
         return _unpack(data)
+    except FormatError:
+        raise
     except Exception as error:
         raise Garbled(f"not a message: {error!r}") from error
 
 
-def _unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, ext_hook=_restore)
+def _register(tag: Tag, kind: Any, fields: dict[str, tuple[str, ...]]) -> None:
+    if tag in LAYOUTS:
+        raise TypeError(f"two messages have the tag {tag}")
+    LAYOUTS[tag] = _BY_KIND[kind] = Layout(tag, kind, fields, layout_format(tag))
 
 
 def _extend(value: Any) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype.names:
-        columns = {name: _squeezed(_column(value, path), value.ndim) for name, path in _columns(value.dtype)}
-        return msgpack.ExtType(_Extension.TABLE, encode([_TABLE_NAMES[value.dtype], value.shape, columns]))
-    if isinstance(value, np.ndarray):
+    if layout := _BY_KIND.get(type(value)):
+        code, content = _Extension.MESSAGE, [layout.tag, vars(value)]
+    elif isinstance(value, np.ndarray) and value.dtype.names:
+        layout = _BY_KIND[value.dtype]
+        columns = {name: _squeezed(_column(value, path), value.ndim) for name, path in layout.fields.items()}
+        code, content = _Extension.TABLE, [layout.tag, value.shape, columns]
+    elif isinstance(value, np.ndarray):
         return msgpack.ExtType(_Extension.ARRAY, encode([value.dtype.str, value.shape, value.tobytes()]))
-    if _CLASSES.get(type(value).__name__) is type(value):
-        return msgpack.ExtType(_Extension.MESSAGE, encode([type(value).__name__, vars(value)]))
-    raise TypeError(f"cannot send a {type(value).__name__}")
+    else:
+        raise TypeError(f"cannot send a {type(value).__name__}")
+    return msgpack.ExtType(code, encode(content if layout.format == 1 else [*content, layout.format]))
 
 
 def _squeezed(column: Table, table_dimensions: int) -> bytes:
@@ -73,31 +99,70 @@ def _squeezed(column: Table, table_dimensions: int) -> bytes:
     return row if data.startswith(data[len(row) :]) else data
 
 
+def _unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, ext_hook=_restore)
+
+
 def _restore(code: int, data: bytes) -> Any:
     if code == _Extension.MESSAGE:
-        name, fields = _unpack(data)
-        return _CLASSES[name](**fields)
-    kind, shape, content = _unpack(data)
-    if code == _Extension.ARRAY:
-        return np.frombuffer(content, np.dtype(kind)).reshape(shape).copy()
-    table = np.zeros(shape, _TABLES[kind])
-    for name, path in _columns(table.dtype):
-        if name in content:
-            column = _column(table, path)
-            values = np.frombuffer(content[name], column.dtype)
-            column[...] = values.reshape(column.shape if values.size == column.size else column.shape[len(shape) :])
+        return _build_message(*_unpack(data))
+    if code == _Extension.TABLE:
+        return _build_table(*_unpack(data))
+    if code != _Extension.ARRAY:
+        raise FormatError(f"this release does not know the msgpack extension type {code}")
+    dtype, shape, content = _unpack(data)
+    return np.frombuffer(content, np.dtype(dtype)).reshape(shape).copy()
+
+
+def _build_message(tag: str, fields: Fields, written_in: int = 1) -> Any:
+    layout, fields = _up_to_date(tag, fields, written_in)
+    return layout.kind(**fields)
+
+
+def _build_table(tag: str, shape: list[int], columns: Fields, written_in: int = 1) -> Table:
+    layout, columns = _up_to_date(tag, columns, written_in)
+    table = np.zeros(shape, layout.kind)
+    for name, path in layout.fields.items():
+        column, values = _column(table, path), columns[name]
+        if type(values) is bytes:  # otherwise it is a migration's value for every row
+            values = np.frombuffer(values, column.dtype)
+            values = values.reshape(column.shape if values.size == column.size else column.shape[len(shape) :])
+        column[...] = values
     return table
+
+
+def _up_to_date(tag: str, fields: Fields, written_in: int) -> tuple[Layout, Fields]:
+    if (layout := LAYOUTS.get(tag)) is None:
+        raise FormatError(f"this release knows no message or table with the tag {tag!r}")
+    if written_in != layout.format:
+        fields = migrate(layout.tag, fields, written_in, _build_message)
+    if fields.keys() != layout.fields.keys():
+        faults = [f"lacks {name!r}" for name in layout.fields if name not in fields]
+        faults += [f"has {name!r}, which this release does not know" for name in fields if name not in layout.fields]
+        raise FormatError(f"a {tag} of format {written_in} {', and '.join(faults)}")
+    return layout, fields
 
 
 def _column(table: Table, path: tuple[str, ...]) -> Table:
     return _column(table[path[0]], path[1:]) if path else table
 
 
-@cache
-def _columns(dtype: np.dtype[Any]) -> list[tuple[str, tuple[str, ...]]]:
-    return [(".".join(path), path) for path in _leaves(dtype)]
-
-
 def _leaves(dtype: np.dtype[Any]) -> Iterator[tuple[str, ...]]:
     for name in dtype.names or ():
         yield from ((name, *rest) for rest in _leaves(dtype[name])) if dtype[name].names else [(name,)]
+
+
+def _register_table(tag: Tag, dtype: np.dtype[Any]) -> None:
+    _register(tag, dtype, {".".join(path): path for path in _leaves(dtype)})
+
+
+# The layers below know nothing of the wire, so their types are registered here.
+_register_table(Tag.SHIP_TABLE, SHIP)
+_register_table(Tag.COMMAND_TABLE, COMMAND)
+_register_table(Tag.SNAPSHOT_TABLE, SNAPSHOT)
+_register_table(Tag.SEGMENT_TABLE, SEGMENT)
+message(Tag.SCENARIO)(Scenario)
+message(Tag.GROUP)(Group)
+message(Tag.SPREAD)(Spread)
+message(Tag.MEMBERS)(Members)
+message(Tag.PUBLICATION)(Publication)

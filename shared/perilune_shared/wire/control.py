@@ -1,132 +1,134 @@
-"""What `perilune run` and a recorder ask of the leading scheduler. Each may be repeated."""
+"""What `perilune run` and `perilune record` ask of the leading scheduler. Every request is safe to repeat."""
 
 from typing import Annotated
 
 from pydantic import Field, InstanceOf, NonNegativeInt, SkipValidation
 from pydantic.dataclasses import dataclass
 
+from perilune_shared.formats import Tag
 from perilune_shared.wire.codec import message
 from perilune_shared.wire.messages import Event
 from perilune_shared.world.limits import MOST_SHARDS
 from perilune_shared.world.scenario import Scenario
 
 
-@message
+@message(Tag.WORLD_CONFIG)
 @dataclass(frozen=True)
-class Charter:
-    """What a world is founded with, beside its scenario."""
+class WorldConfig:
+    """The settings that a world is created with, beside its scenario."""
 
     id: str
+    """The `world_id` that clients see."""
     shards: Annotated[int, Field(ge=1, le=MOST_SHARDS)]
     keep_alive: bool = False
     time_scale: Annotated[float, Field(gt=0)] | None = None
-    taped: bool = False
-    """Whether it is recorded from its start."""
+    recorded: bool = False
+    """Whether the world is recorded from its start."""
 
 
-@message
+@message(Tag.LAUNCH)
 @dataclass(frozen=True)
 class Launch:
-    """Answered by the `Charter` that the world then has: an older one, if it was flying this scenario already."""
+    """Creates a world. The answer is its `WorldConfig`, which is an older one if this scenario was flying already."""
 
     build: str
     scenario: InstanceOf[Scenario]
-    charter: Charter
+    config: WorldConfig
     replace: bool = False
     workers: int = 1
-    """How many of each role to wait for."""
+    """How many workers of each role to wait for."""
 
 
-@message
+@message(Tag.JOIN)
 @dataclass(frozen=True)
 class Join:
-    """Answered by the `Charter` that the world has, once its cast is in place."""
+    """Asks for the world's `WorldConfig`. The answer comes once the scenario's ships are in place."""
 
     build: str
 
 
-@message
+@message(Tag.POLL)
 @dataclass(frozen=True)
 class Poll:
-    """Answered by a `Bulletin`, after a moment or as soon as the world ends."""
+    """Asks for the events after a cursor. A `PollReply` comes after a moment, or as soon as the world ends."""
 
-    charter: str
+    world_id: str
     cursor: NonNegativeInt
 
 
-@message
+@message(Tag.POLL_REPLY)
 @dataclass(frozen=True)
-class Bulletin:
+class PollReply:
     time: float
     ships: int
     busy: int
     events: SkipValidation[list[Event]]
     cursor: int
-    """How many events there have been, up to the last of these. More than was expected, if some have expired."""
+    """The cursor that follows these events. It is further on than they account for if earlier ones have expired."""
     last: bool
     """Whether the world has ended and no event is left."""
 
 
-@message
+@message(Tag.FINAL_REPORT)
 @dataclass(frozen=True)
-class Conclude:
-    """Answered by a `WorldReport` of everyone."""
+class FinalReport:
+    """Asks for a `WorldReport` of every ship."""
 
-    charter: str
+    world_id: str
 
 
-@message
+@message(Tag.READ_COUNTERS)
 @dataclass(frozen=True)
-class Examine:
-    """Answered by the scheduler's counts of ticks, overruns and the like, by name."""
+class ReadCounters:
+    """Asks for the scheduler's counts of ticks, overruns and the like, by name."""
 
-    charter: str
+    world_id: str
 
 
-@message
+@message(Tag.FLUSH_CHUNK)
 @dataclass(frozen=True)
-class Cut:
-    """Start recording if need be, and make a take with a checkpoint. Answered by a `Splice`."""
+class FlushChunk:
+    """Starts recording if need be, and ends the present chunk with a checkpoint. The answer is a `ChunkOffset`."""
 
-    charter: str
+    world_id: str
 
 
-@message
+@message(Tag.CHUNK_OFFSET)
 @dataclass(frozen=True)
-class Splice:
-    take: int
-    """How many takes came before."""
+class ChunkOffset:
+    chunk: int
+    """The chunk's number, counted from 0."""
     cursor: int
-    """How many events there have been, up to the take's end."""
+    """The event cursor at the chunk's end."""
 
 
-@message
+@message(Tag.FETCH_CHUNK)
 @dataclass(frozen=True)
-class Wind:
-    """Asks for the take that follows so many. Answered by `Footage`."""
+class FetchChunk:
+    """Asks for a chunk by its number. The answer is a `ChunkReply`."""
 
-    charter: str
-    take: NonNegativeInt
+    world_id: str
+    chunk: NonNegativeInt
 
 
-@message
+@message(Tag.CHUNK_REPLY)
 @dataclass(frozen=True)
-class Footage:
-    take: bytes | None
-    """Encoded. None if it has not been made yet."""
+class ChunkReply:
+    chunk: bytes | None
+    """The encoded `Chunk`, or None if it has not been made yet."""
     ended: bool
 
 
-@message
+@message(Tag.UNAVAILABLE)
 @dataclass(frozen=True)
-class NotNow:
-    """The answer to anything that cannot be done at present."""
+class Unavailable:
+    """The answer to a request that cannot be served at present."""
 
     cause: str
-    lasting: bool = False
-    """Whether waiting will not help."""
-    passing: bool = False
-    """Whether waiting is sure to."""
+    permanent: bool = False
+    """Whether the cause is sure to remain until someone acts."""
+    transient: bool = False
+    """Whether the cause is sure to pass by itself."""
 
 
-Control = Launch | Join | Poll | Conclude | Examine | Cut | Wind
+Control = Launch | Join | Poll | FinalReport | ReadCounters | FlushChunk | FetchChunk

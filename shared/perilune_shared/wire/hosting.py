@@ -9,16 +9,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from perilune_shared.formats import Tag
 from perilune_shared.wire.bus import Bus, Unanswered
 from perilune_shared.wire.codec import Garbled, message
 from perilune_shared.wire.messages import Load
 
 Core = TypeVar("Core")
 
-_FIRST_WAIT, _LONGEST_WAIT, _PAUSE = 1.0, 8.0, 0.05
+_FIRST_WAIT, _LONGEST_WAIT = 1.0, 8.0
+"""A request is repeated after the first of these seconds, and then ever less often, since slow work is not lost."""
+_PAUSE = 0.05
+"""The seconds between two tries, for when the bus fails at once."""
 
 
-@message
+@message(Tag.ENVELOPE)
 @dataclass(frozen=True)
 class Envelope:
     generation: int
@@ -33,22 +37,22 @@ class Envelope:
             raise TypeError("an envelope's numbers must be whole")
 
 
-@message
+@message(Tag.FENCED)
 @dataclass(frozen=True)
 class Fenced:
     """The answer to a request of a generation that the worker does not hold the shard for."""
 
 
-@message
+@message(Tag.BEGIN_SAVE)
 @dataclass(frozen=True)
-class Stash:
-    """Asks physics to save a shard and keep that aside, which is quick. Answered by `Ready`."""
+class BeginSave:
+    """Asks physics to copy a shard's state and keep it for `FetchSave`, which is quick. The answer is `Ready`."""
 
 
-@message
+@message(Tag.FETCH_SAVE)
 @dataclass(frozen=True)
-class Collect:
-    """Answered by the `SavedShard` that was stashed, encoded."""
+class FetchSave:
+    """Asks for the `SavedShard` that `BeginSave` made. The answer is its encoded bytes."""
 
 
 class Superseded(Exception):
@@ -83,14 +87,14 @@ class Caller:
 
 
 @dataclass
-class _Seat(Generic[Core]):
+class _HostedShard(Generic[Core]):
     generation: int
     core: Core
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     sequence: int = 0
     answer: Any = None
     failure: Exception | None = None
-    """Once its work has raised, its state is in doubt, and it does no more."""
+    """What the shard's work has raised. Its state is then in doubt, so it does no more work."""
 
 
 class Host(Generic[Core]):
@@ -104,31 +108,31 @@ class Host(Generic[Core]):
     ) -> None:
         self._open, self._work, self._close = open_shard, work, close_shard
         self.generation = 0
-        self._seats: dict[int, _Seat[Core]] = {}
+        self._hosted: dict[int, _HostedShard[Core]] = {}
 
     async def handle(self, envelope: Any) -> Any:
         if not isinstance(envelope, Envelope):
             raise Garbled(f"a {type(envelope).__name__} is not a request about a shard")
-        vacant = envelope.generation == self.generation and envelope.shard not in self._seats
+        vacant = envelope.generation == self.generation and envelope.shard not in self._hosted
         if isinstance(envelope.body, Load) and (vacant or envelope.generation > self.generation):
             core = self._open(envelope)
             self.fence(envelope.generation)
-            self._seats[envelope.shard] = _Seat(envelope.generation, core)
-        seat = self._seats.get(envelope.shard)
-        if seat is None or seat.generation != envelope.generation:
+            self._hosted[envelope.shard] = _HostedShard(envelope.generation, core)
+        hosted = self._hosted.get(envelope.shard)
+        if hosted is None or hosted.generation != envelope.generation:
             return Fenced()
-        async with seat.turn:
-            if envelope.sequence > seat.sequence and not seat.failure:
+        async with hosted.turn:
+            if envelope.sequence > hosted.sequence and not hosted.failure:
                 try:
-                    seat.answer = await self._work(seat.core, envelope.body)
+                    hosted.answer = await self._work(hosted.core, envelope.body)
                 except Superseded:
-                    seat.answer = Fenced()
+                    hosted.answer = Fenced()
                 except Exception as error:
-                    seat.failure = error
-                seat.sequence = envelope.sequence
-            if seat.failure:
-                raise seat.failure
-            return seat.answer if envelope.sequence == seat.sequence else None
+                    hosted.failure = error
+                hosted.sequence = envelope.sequence
+            if hosted.failure:
+                raise hosted.failure
+            return hosted.answer if envelope.sequence == hosted.sequence else None
 
     def fence(self, generation: int) -> None:
         """Drop the shards of any older generation, for good."""
@@ -137,5 +141,5 @@ class Host(Generic[Core]):
             self.generation = generation
 
     def close(self) -> None:
-        while self._seats:
-            self._close(self._seats.popitem()[1].core)
+        while self._hosted:
+            self._close(self._hosted.popitem()[1].core)

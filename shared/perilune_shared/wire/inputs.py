@@ -3,57 +3,58 @@
 from dataclasses import dataclass
 from typing import Any
 
+from perilune_shared.formats import Tag
 from perilune_shared.wire.codec import message
 from perilune_shared.world.groups import Group
 
 
-@message
+@message(Tag.SPAWN)
 @dataclass(frozen=True)
 class Spawn:
-    cast: list[Group]
+    groups: list[Group]
 
 
-@message
+@message(Tag.DESPAWN)
 @dataclass(frozen=True)
 class Despawn:
     ship: str
 
 
-@message
+@message(Tag.SET_FUEL)
 @dataclass(frozen=True)
 class SetFuel:
     ship: str
     fuel: float
 
 
-@message
+@message(Tag.SET_RULES)
 @dataclass(frozen=True)
 class SetRules:
     ship: str
     rules: list[dict[str, Any]]
 
 
-@message
+@message(Tag.GIVE_ORDER)
 @dataclass(frozen=True)
 class GiveOrder:
-    """Ignored if the ship already knows the order's `id`."""
+    """Gives a ship an order. It is ignored if the ship already knows the order's `id`."""
 
     ship: str
     order: dict[str, Any]
     interrupt: bool = False
 
 
-@message
+@message(Tag.CANCEL)
 @dataclass(frozen=True)
 class Cancel:
     ship: str
     order_id: str | None = None
-    """None for all of its orders."""
+    """The order to cancel, or None for all of the ship's orders."""
 
 
-@message
+@message(Tag.WATCHDOG_ABORT)
 @dataclass(frozen=True)
-class Condemn:
+class WatchdogAbort:
     """Abort an order, without running it, at its first wake-up from `time` on."""
 
     ship: str
@@ -62,4 +63,4 @@ class Condemn:
     reason: str
 
 
-Input = Spawn | Despawn | SetFuel | SetRules | GiveOrder | Cancel | Condemn
+Input = Spawn | Despawn | SetFuel | SetRules | GiveOrder | Cancel | WatchdogAbort

@@ -11,14 +11,14 @@ from typing import Any
 from perilune_shared.wire import subjects
 from perilune_shared.wire.bus import Unanswered
 from perilune_shared.wire.nats_bus import NatsBus
-from perilune_shared.wire.store import Conflict, Store, StoreFault
+from perilune_shared.wire.store import LOG_NAMES, Conflict, Store, StoreFault
 
 _WAIT = 5.0
 _NO_MESSAGE, _NO_STREAM, _WRONG_LAST_SEQUENCE, _BUSY = 10037, 10059, 10071, 10008
 
 
 def jetstream_store(bus: NatsBus, world: str) -> Store:
-    return Store(*(StreamLog(bus, world, name) for name in Store._fields))
+    return Store(*(StreamLog(bus, world, name) for name in LOG_NAMES))
 
 
 class StreamLog:

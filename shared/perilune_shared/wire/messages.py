@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
-from perilune_shared.dynamics.records import Table
+import numpy as np
+
+from perilune_shared.dynamics.records import SHIP, Table
+from perilune_shared.formats import FORMAT, Tag, require_readable
 from perilune_shared.wire.codec import message
 from perilune_shared.wire.inputs import Input
 from perilune_shared.world.groups import Numbers
@@ -12,7 +15,7 @@ from perilune_shared.world.roster import Members
 from perilune_shared.world.targets import Publication
 
 Event = dict[str, Any]
-"""Has `time`, `ship` and `kind`. Physics adds `sequence`, which counts each ship's events."""
+"""An event has `time`, `ship` and `kind`. Physics adds `sequence`, which counts each ship's events."""
 OrderRecord = dict[str, Any]
 
 event_order = itemgetter("time", "ship", "sequence")
@@ -21,26 +24,64 @@ event_order = itemgetter("time", "ship", "sequence")
 # Both services answer these.
 
 
-@message
+@message(Tag.SAVE)
 @dataclass(frozen=True)
 class Save:
-    """Answered by a `SavedShard`, or from automation by its part of one."""
+    """Asks for a shard's state. Physics answers with a `SavedShard`, and automation with its own part of one."""
 
 
-@message
+@message(Tag.DOCKS_STATE)
+@dataclass(frozen=True)
+class DocksState:
+    stations: list[Publication] = field(default_factory=list)
+    berths: list[tuple[int, str]] = field(default_factory=list)
+    """The slot of each docked ship, with its station's name."""
+
+
+@message(Tag.PHYSICS_STATE)
+@dataclass(frozen=True)
+class PhysicsState:
+    """Physics' part of a saved shard. Its defaults are those of an empty shard, and its arrays are indexed by slot."""
+
+    ships: Table = field(default_factory=lambda: np.zeros(0, SHIP))
+    busy: Table = field(default_factory=lambda: np.zeros(0, bool))
+    """Whether each ship's actor wants to be woken."""
+    changed: Table = field(default_factory=lambda: np.zeros(0, bool))
+    """Whether each ship has taken a command since it was last published."""
+    docks: DocksState = field(default_factory=DocksState)
+    sequences: dict[str, int] = field(default_factory=dict)
+    """How many events each ship has had."""
+    published: dict[str, bool] = field(default_factory=dict)
+    """The targets that this shard publishes, and whether each existed when it was last published."""
+    wanted: list[str] = field(default_factory=list)
+    """The targets that this shard's ships follow."""
+    ruled: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The slots of the ships that have rules."""
+    next_check: int = 0
+    """No rule can fire before this tick."""
+    lookahead: int = 0
+    """How many ticks ahead the next check of the rules will look."""
+
+
+@message(Tag.SAVED_SHARD)
 @dataclass(frozen=True)
 class SavedShard:
     tick: int
     members: list[Members]
-    physics: dict[str, Any]
+    physics: PhysicsState
     automation: dict[str, Any]
-    format: int = 1
+    """Automation's part, which it versions and migrates itself."""
+    format: int = FORMAT
+    """The format of the build that saved it."""
+
+    def __post_init__(self) -> None:
+        require_readable(f"a shard saved at tick {self.tick}", self.format)
 
 
-@message
+@message(Tag.LOAD)
 @dataclass(frozen=True)
 class Load:
-    """Take up a shard: empty at the epoch, or as it was saved. Answered by `Ready`."""
+    """Opens a shard, either empty at the epoch or as it was saved. The answer is `Ready`."""
 
     setting: dict[str, Any]
     shard: int
@@ -48,7 +89,7 @@ class Load:
     saved: SavedShard | None = None
 
 
-@message
+@message(Tag.READY)
 @dataclass(frozen=True)
 class Ready:
     pass
@@ -57,7 +98,7 @@ class Ready:
 # The scheduler asks physics.
 
 
-@message
+@message(Tag.TICK)
 @dataclass(frozen=True)
 class Tick:
     """Take in what is new at this boundary; fly to tick `firm`, and on to `until` while any ship has orders."""
@@ -67,13 +108,13 @@ class Tick:
     inputs: list[Input] = field(default_factory=list)
     news: list[Publication] = field(default_factory=list)
     publish: list[str] = field(default_factory=list)
-    """Targets to publish now, and from now on whenever they change."""
+    """The targets to publish now, and from now on whenever they change."""
     retire: list[str] = field(default_factory=list)
-    """Targets that nobody follows any longer."""
+    """The targets that nobody follows any longer."""
     traced: bool = False
 
 
-@message
+@message(Tag.TICK_DONE)
 @dataclass(frozen=True)
 class TickDone:
     tick: int
@@ -93,39 +134,41 @@ class TickDone:
     """If the tick was traced: each question to automation, with its answer."""
 
 
-@message
+@message(Tag.REPORT)
 @dataclass(frozen=True)
 class Report:
     names: list[str] | None = None
-    """None for everything in the shard."""
+    """The ships to report, or None for everything in the shard."""
 
 
-@message
+@message(Tag.SHARD_REPORT)
 @dataclass(frozen=True)
 class ShardReport:
     members: list[Members]
     snapshots: Table
-    """In the order of their slots."""
+    """The ships' states, in the order of their slots."""
     orders: dict[str, list[OrderRecord]]
-    """Only for ships that have had any."""
+    """The order records of each ship that has had any."""
 
 
 # Physics asks automation.
 
 
-@message
+@message(Tag.BOUNDARY_INPUTS)
 @dataclass(frozen=True)
-class Briefing:
-    """Answered by `Attention`."""
+class BoundaryInputs:
+    """Tells automation what is new at a boundary. The answer is a `WakeList`."""
 
     time: float
     inputs: list[Input]
     news: list[Publication]
 
 
-@message
+@message(Tag.WAKE_LIST)
 @dataclass(frozen=True)
-class Attention:
+class WakeList:
+    """`wake` has the slots of the ships whose actors must be woken at this boundary."""
+
     wake: Numbers
     events: list[Event]
     wanted: list[str]
@@ -133,46 +176,70 @@ class Attention:
     """The slots of the ships that have rules, if that has changed."""
 
 
-@message
+@message(Tag.RULE_QUERY)
 @dataclass(frozen=True)
-class Outlook:
-    """The ships that have rules: a row of snapshots for this boundary, then one for each that follows."""
+class RuleQuery:
+    """Asks which rules fire. The snapshots have a column for each ship with rules, and a row for this boundary and
+    for each that follows. The answer is a `RuleResult`."""
 
     snapshots: Table
 
 
-@message
+@message(Tag.RULE_RESULT)
 @dataclass(frozen=True)
-class Verdict:
+class RuleResult:
     wake: Numbers
     events: list[Event]
     quiet: int
     """At how many of the following boundaries no rule would fire."""
 
 
-@message
+@message(Tag.SNAPSHOTS)
 @dataclass(frozen=True)
 class Snapshots:
-    """One round's woken ships, each at its own time. Answered by `Commands`."""
+    """One round's woken ships, each at its own time. The answer is `Commands`."""
 
     snapshots: Table
 
 
-@message
+@message(Tag.COMMANDS)
 @dataclass(frozen=True)
 class Commands:
     commands: Table
-    """One for each snapshot."""
+    """One command for each snapshot."""
     finished: list[int]
     """The rows of ships that have nothing more to do."""
     services: list[list[Any]]
-    """Each is a row, "dock" or "undock", and a station's name."""
+    """Each request for a service is a row, "dock" or "undock", and a station's name."""
     events: list[Event]
 
 
-@message
+@message(Tag.ORDERS_QUERY)
 @dataclass(frozen=True)
-class Inquiry:
+class OrdersQuery:
     """Asks for these ships' order records, by name."""
 
     snapshots: Table
+
+
+# The gateway asks automation, since only automation knows the maneuvers.
+
+
+@message(Tag.CHECK)
+@dataclass(frozen=True)
+class Check:
+    """Asks automation to validate what a client wrote. The answer is `Checked`."""
+
+    setting: dict[str, Any]
+    time: float
+    what: Literal["order", "rules", "groups"]
+    written: Any
+    """An order's table, a list of rules, or a scenario's sections by name."""
+
+
+@message(Tag.CHECKED)
+@dataclass(frozen=True)
+class Checked:
+    read: Any
+    """What was written, in SI: an order's table, a list of rules' tables or a list of `Group`s. None with a fault."""
+    fault: str | None = None

@@ -13,6 +13,7 @@ from typing import Any
 from nats import errors
 from nats.aio.msg import Msg
 
+from perilune_shared.formats import Tag
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.bus import Failed, Handler, Subscription, Unanswered
 from perilune_shared.wire.codec import Garbled, decode, encode, message
@@ -31,7 +32,7 @@ _FRAME_SECONDS = 10.0
 _MOST_ASSEMBLIES = 256
 
 
-@message
+@message(Tag.RAISED)
 @dataclass(frozen=True)
 class Raised:
     """The answer to a request that could not be read, or whose handler raised."""

@@ -16,10 +16,10 @@ DEEPEST_REQUEST = 16
 PART_BYTES = 512 * 2**10
 """A longer answer is fetched in parts, since a broker carries 1 MiB at the most."""
 MOST_NAMES = 10_000
-"""In one request."""
+"""The most ships that one request may name."""
 MOST_SPAWNED = MOST_LISTED = 100_000
 MOST_EVENTS = 1_000
-"""In one answer."""
+"""The most events in one answer."""
 LONGEST_POLL = 10.0
 MOST_FOLLOWED = 10_000
 SLOWEST_RATE, FASTEST_RATE = 0.01, 30.0

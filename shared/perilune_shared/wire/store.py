@@ -11,6 +11,10 @@ from perilune_shared.wire.bus import Unanswered
 Answer = TypeVar("Answer")
 
 LARGEST_ENTRY = 2**19
+"""In bytes: half of what a broker carries in one message by default."""
+LOG_NAMES = ("lease", "journal", "vault")
+"""The name that each of a `Store`'s logs has in its stream and its subject."""
+
 _PAUSE, _TRIES_IN_SILENCE = 0.05, 60
 
 _log = structlog.get_logger()
@@ -43,11 +47,11 @@ class Store(NamedTuple):
 
     lease: Log
     journal: Log
-    vault: Log
+    checkpoints: Log
 
 
-class Insistent:
-    """A log that asks until it is answered."""
+class RetryingLog:
+    """A log whose methods repeat their request until the store answers."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -55,7 +59,7 @@ class Insistent:
     async def append(self, entry: bytes, after: int | None = None) -> int:
         """Without `after`, it may leave copies before the position that it returns."""
         try:
-            return await _insist(lambda: self._log.append(entry, after))
+            return await _retry(lambda: self._log.append(entry, after))
         except Conflict:
             # The other writer may be an earlier try of ours, whose answer was lost.
             if after is not None and await self.read(after + 1) == entry:
@@ -63,16 +67,16 @@ class Insistent:
             raise
 
     async def read(self, position: int) -> bytes | None:
-        return await _insist(lambda: self._log.read(position))
+        return await _retry(lambda: self._log.read(position))
 
     async def span(self) -> range:
-        return await _insist(self._log.span)
+        return await _retry(self._log.span)
 
     async def trim(self, before: int) -> None:
-        await _insist(lambda: self._log.trim(before))
+        await _retry(lambda: self._log.trim(before))
 
 
-async def _insist(attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+async def _retry(attempt: Callable[[], Awaitable[Answer]]) -> Answer:
     tries = 0
     while True:
         try:

@@ -15,13 +15,13 @@ def worker(world: str, role: Role, name: str) -> str:
     return f"perilune.internal.{world}.{role}.{name}"
 
 
-def beat(world: str) -> str:
+def worker_heartbeat(world: str) -> str:
     """Where physics and automation workers say that they are alive."""
     return f"perilune.internal.{world}.beat"
 
 
-def muster(world: str) -> str:
-    """Where the leading scheduler says so."""
+def leader_heartbeat(world: str) -> str:
+    """Where the leading scheduler says that it leads."""
     return f"perilune.internal.{world}.muster"
 
 
@@ -75,7 +75,7 @@ def request(world: str, verb: str, address: Address | None = None) -> str:
 
 
 def all_requests(world: str) -> str:
-    """Of any version, so that a client of another can be told."""
+    """A wildcard for the requests of any protocol version, so that a client of another can be told."""
     return f"perilune.*.{world}.request.>"
 
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from perilune._cli.app import app
-from perilune._cli.board import headline
 from perilune._cli.broker import with_broker
 from perilune._cli.session import with_client
+from perilune._cli.status_table import headline
 from perilune_shared.wire.broker import Broker
 from perilune_shared.world.errors import InputError
 

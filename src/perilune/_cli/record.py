@@ -46,22 +46,22 @@ async def _record(broker: Broker, file: Path, duration: float) -> None:
 
     loop, stop, started = asyncio.get_running_loop(), asyncio.Event(), time.perf_counter()
 
-    def wind_up() -> None:
+    def drain() -> None:
         """The last checkpoint needs the world. If that is away, a second signal ends the wait."""
         stop.set()
         for number in _SIGNALS:
             loop.remove_signal_handler(number)
 
     async with open_world(broker) as world:
-        footage, start = await world.join(), None
+        stream, start = await world.join(), None
         for number in _SIGNALS:
-            loop.add_signal_handler(number, wind_up)
-        with Writer(file, footage.earlier_events) as writer:
-            async for take in footage.takes(stop):
-                writer.write(take)
+            loop.add_signal_handler(number, drain)
+        with Writer(file, stream.earlier_events) as writer:
+            async for chunk in stream.chunks(stop):
+                writer.write(chunk)
                 if start is None:
-                    typer.echo(f"Recording world {broker.world} from T+{clock(start := take.time)}", err=True)
-                if take.time - start >= duration:
+                    typer.echo(f"Recording world {broker.world} from T+{clock(start := chunk.time)}", err=True)
+                if chunk.time - start >= duration:
                     stop.set()
             writer.conclude(time.perf_counter() - started)
-    typer.echo(f"Wrote {file}, up to T+{clock(take.time)}", err=True)
+    typer.echo(f"Wrote {file}, up to T+{clock(chunk.time)}", err=True)

@@ -8,14 +8,14 @@ import typer
 
 from perilune._cli.app import JsonOption, RecordOption, ReportOption, app
 from perilune._cli.assignments import read_assignments
-from perilune._cli.keeping import kept
+from perilune._cli.outputs import kept
 from perilune._cli.summary import finish
 from perilune._words import clock
 from perilune_shared.world.errors import InputError
 
 if TYPE_CHECKING:
     from perilune._recording.api import Recording
-    from perilune._recording.reel import Reel
+    from perilune._recording.reader import RecordingReader
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A recording.")]
 
@@ -82,12 +82,12 @@ def export(
     typer.echo(f"Wrote {written[0] if len(written) == 1 else f'{len(written):,} files in {output}'}", err=True)
 
 
-def opened(file: Path) -> "Reel":
-    from perilune._recording.reel import Reel
+def opened(file: Path) -> "RecordingReader":
+    from perilune._recording.reader import RecordingReader
 
-    if (reel := Reel(file)).cut_short:
-        typer.echo(f"warning: {file} is cut short; it plays up to T+{clock(reel.end)}", err=True)
-    return reel
+    if (reader := RecordingReader(file)).cut_short:
+        typer.echo(f"warning: {file} is cut short; it plays up to T+{clock(reader.end)}", err=True)
+    return reader
 
 
 def _recording(file: Path) -> "Recording":

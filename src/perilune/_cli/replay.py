@@ -15,7 +15,7 @@ from perilune_shared.wire.broker import Broker
 from perilune_shared.world.errors import InputError
 
 if TYPE_CHECKING:
-    from perilune._recording.reel import Reel
+    from perilune._recording.reader import RecordingReader
 
 _PLAYING_SECONDS = 60.0
 
@@ -43,7 +43,7 @@ def replay(
 
     At a broker it is a world of its own, called `replay` unless --world names another that is not in use.
     """
-    from perilune._recording.outcome import read_result
+    from perilune._recording.reconstruction import read_result
 
     if tolerance is not None and not verify:
         raise InputError("--tolerance goes with --verify")
@@ -51,35 +51,37 @@ def replay(
         raise InputError("--time-scale, --paused and --keep-alive go with --nats, and not with --verify")
     if time_scale is not None and not time_scale > 0.0:
         raise InputError(f"the time scale must be above 0, not {time_scale}")
-    reel = opened(file)
+    reader = opened(file)
     if verify:
-        _verify(reel, tolerance or 0.0, json)
+        _verify(reader, tolerance or 0.0, json)
     if broker:
-        _play(reel, broker, time_scale or max(1.0, (reel.end - reel.start) / _PLAYING_SECONDS), paused, keep_alive)
-    finish(read_result(reel, reel.end), json)
+        _play(
+            reader, broker, time_scale or max(1.0, (reader.end - reader.start) / _PLAYING_SECONDS), paused, keep_alive
+        )
+    finish(read_result(reader, reader.end), json)
 
 
-def _play(reel: "Reel", broker: Broker, time_scale: float, paused: bool, keep_alive: bool) -> None:
+def _play(reader: "RecordingReader", broker: Broker, time_scale: float, paused: bool, keep_alive: bool) -> None:
     import asyncio
 
-    from perilune._recording.playback import Theatre, play_onto
+    from perilune._recording.playback import PlaybackWorld, play_onto
 
     def announce(world: str) -> None:
         typer.echo(
             f"Playing as world {world}. See it: perilune watch --nats {broker.address} --world {world}", err=True
         )
 
-    theatre = Theatre(reel, None if time_scale == math.inf else time_scale, paused)
-    asyncio.run(play_onto(broker, theatre, keep_alive, announce))
+    playback = PlaybackWorld(reader, None if time_scale == math.inf else time_scale, paused)
+    asyncio.run(play_onto(broker, playback, keep_alive, announce))
 
 
-def _verify(reel: "Reel", tolerance: float, as_json: bool) -> NoReturn:
+def _verify(reader: "RecordingReader", tolerance: float, as_json: bool) -> NoReturn:
     from perilune._cli.progress import compile_notice
     from perilune._recording.verification import verify
     from perilune_automation.progress import plain
 
     with compile_notice():
-        verification = verify(reel, tolerance)
+        verification = verify(reader, tolerance)
     found = verification.difference
     if as_json:
         typer.echo(json_module.dumps(plain(verification)))

@@ -19,7 +19,7 @@ from perilune._cli.app import (
     app,
 )
 from perilune._cli.broker import with_broker
-from perilune._cli.keeping import kept
+from perilune._cli.outputs import kept
 from perilune_shared.wire.broker import VARIABLES, Broker
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.limits import MOST_SHARDS
@@ -107,7 +107,7 @@ def run(
 def _detach(scenario: "Scenario", broker: Broker, terms: dict[str, Any]) -> None:
     import asyncio
 
-    from perilune._cluster.running import detach
+    from perilune._cluster.remote import detach
 
     already = asyncio.run(detach(scenario, broker, **terms))
     typer.echo(f"World {broker.world} at {broker.address} is {'already' if already else 'now'} flying this scenario.")
@@ -117,7 +117,7 @@ def _fly_at(scenario: "Scenario", broker: Broker, record: "Destination", terms: 
     import asyncio
 
     from perilune._cli.progress import progress_line
-    from perilune._cluster.running import fly_remotely
+    from perilune._cluster.remote import fly_remotely
 
     try:
         with progress_line() as show:
@@ -134,7 +134,7 @@ def _fly_privately(
 
     from perilune._cli.progress import compile_notice, progress_line
     from perilune._cluster.private import private_cluster
-    from perilune._cluster.running import fly_remotely
+    from perilune._cluster.remote import fly_remotely
     from perilune._logs import configure_logs
 
     configure_logs("warning")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perilune._cli.app import Exit, JsonOption, app
-from perilune._cli.board import Map, headline, rows, table
 from perilune._cli.broker import with_broker
 from perilune._cli.session import with_client
+from perilune._cli.status_table import Map, headline, rows, table
 from perilune._words import clock
 from perilune_shared.wire.broker import Broker
 

@@ -27,14 +27,14 @@ def worker(
 
     import gc
 
-    from perilune._cluster.keeper import Keeper, Life
+    from perilune._cluster.supervisor import Incarnation, ProcessSupervisor
     from perilune._cluster.worker import import_maneuvers, work
 
     gc.freeze()
     if role == "automation":
         import_maneuvers()
-        raise typer.Exit(Keeper(partial(work, role, broker, metrics=address), watchdog).run())
-    work(role, broker, Life.first(), address)
+        raise typer.Exit(ProcessSupervisor(partial(work, role, broker, metrics=address), watchdog).run())
+    work(role, broker, Incarnation.first(), address)
 
 
 def _listening_address(text: str) -> tuple[str, int]:

@@ -52,14 +52,14 @@ class Following:
             if new := [subject for subject in answer["subjects"].values() if subject not in self._subscriptions]:
                 for subject in new:
                     self._subscriptions[subject] = await self._channel.connection.client.subscribe(
-                        subject, cb=self._take
+                        subject, cb=self._on_frame
                     )
                 continue  # their first frames came too soon for us, and asking again brings others
             await asyncio.sleep(_RENEWAL)
             if answer["ended"] or not answer["subjects"]:
                 return
 
-    async def _take(self, frame: Msg) -> None:
+    async def _on_frame(self, frame: Msg) -> None:
         """A ship is published at the fastest rate that anyone asks for, so frames that come early are dropped."""
         now, period, due = time.monotonic(), 1.0 / self._rate, self._due.get(frame.subject, -math.inf)
         if now >= due:

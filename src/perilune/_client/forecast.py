@@ -1,7 +1,8 @@
 """Predicts a live order by flying it on a copy of its ship and target, which costs the world itself nothing."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 from perilune._loading import READERS
 from perilune._local import local_workers
@@ -14,13 +15,20 @@ from perilune_shared.world.casting import read_group
 from perilune_shared.world.setting import build_world
 from perilune_shared.world.tables import dotted, within
 
-if TYPE_CHECKING:
-    from perilune._client.client import Client
-
 _BERTH = "its station"
 
 
-async def forecast(client: "Client", name: str, order: Map) -> Map:
+class WorldQueries(Protocol):
+    """The part of a client that a forecast reads the world through."""
+
+    async def info(self) -> Map: ...
+
+    async def find(self, name: str) -> Map: ...
+
+    async def status(self, ships: Iterable[str]) -> Map: ...
+
+
+async def forecast(client: WorldQueries, name: str, order: Map) -> Map:
     setting, found = (await client.info())["setting"], await client.find(name)
     name = found["name"]
     if found["kind"] != "ship":
@@ -35,7 +43,7 @@ async def forecast(client: "Client", name: str, order: Map) -> Map:
 
 
 def _copies(status: Map, classes: dict[str, str]) -> list[tuple[str, Map]]:
-    """Each one's section, and its table as a scenario would have it."""
+    """The section of each thing in a status, and its table as a scenario would have it."""
     stations = {name: _state(station) for name, station in status["stations"].items()}
     ships = []
     for name, ship in status["ships"].items():
@@ -60,15 +68,15 @@ def _state(craft: Map) -> Map:
 
 async def _fly(setting: dict[str, Any], time: float, copies: list[tuple[str, Map]], order: GiveOrder) -> Map:
     timeline = Timeline(setting, shards=1, keep_alive=True)
-    cast = [read_group(section, table, timeline.world, READERS, time=time) for section, table in copies]
-    async with local_workers(timeline) as conductor:
-        await conductor.carry(timeline.load())
+    groups = [read_group(section, table, timeline.world, READERS, time=time) for section, table in copies]
+    async with local_workers(timeline) as driver:
+        await driver.run(timeline.load())
         while ticks := timeline.world.tick_at(time) - timeline.tick:
-            await conductor.carry(timeline.advance(ticks))
-        await conductor.carry(timeline.admit([Spawn(cast), order]))
+            await driver.run(timeline.advance(ticks))
+        await driver.run(timeline.admit([Spawn(groups), order]))
         timeline.open_ended = True
         while not timeline.finished:
-            await conductor.step()
-        report = await conductor.carry(timeline.report([order.ship]))
+            await driver.step()
+        report = await driver.run(timeline.report([order.ship]))
     record: Map = Result(report, []).to_dict()["ships"][order.ship]["orders"][0]
     return record

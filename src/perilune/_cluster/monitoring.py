@@ -54,20 +54,18 @@ class Monitor(Collector):
 
 
 def _of_world(live: LiveWorld) -> Iterator[Metric]:
-    vitals, standing = live.vitals, live.standing()
-    yield _counter("ticks", "Ticks flown", vitals.ticks)
-    yield _counter("tick_seconds", "Real time spent flying and storing ticks", vitals.tick_seconds)
-    yield _counter("overruns", "Steps of a paced world that ended after the next tick was due", vitals.overruns)
-    yield _counter("actor_wakeups", "Times that an actor was woken", vitals.guidance_steps)
-    yield _counter("actor_restarts", "Times that an actor was restarted after its phase failed", vitals.restarts)
-    yield _counter("recoveries", "Times that the world was recomputed from a checkpoint", vitals.recoveries)
-    yield _counter("checkpoints", "Checkpoints stored", vitals.checkpoints)
-    yield _gauge("active_actors", "Ships that have orders to fly", standing.busy)
-    yield _gauge("population", "Ships, stations and jump gates", standing.population)
-    yield _gauge("world_time_seconds", "Simulated time since the epoch", standing.time)
-    yield _gauge(
-        "stalled", "Whether the world stands still for want of a worker, or on a fault", bool(standing.trouble)
-    )
+    counters, info = live.counters, live.info()
+    yield _counter("ticks", "Ticks flown", counters.ticks)
+    yield _counter("tick_seconds", "Real time spent flying and storing ticks", counters.tick_seconds)
+    yield _counter("overruns", "Steps of a paced world that ended after the next tick was due", counters.overruns)
+    yield _counter("actor_wakeups", "Times that an actor was woken", counters.guidance_steps)
+    yield _counter("actor_restarts", "Times that an actor was restarted after its phase failed", counters.restarts)
+    yield _counter("recoveries", "Times that the world was recomputed from a checkpoint", counters.recoveries)
+    yield _counter("checkpoints", "Checkpoints stored", counters.checkpoints)
+    yield _gauge("active_actors", "Ships that have orders to fly", info.busy)
+    yield _gauge("population", "Ships, stations and jump gates", info.population)
+    yield _gauge("world_time_seconds", "Simulated time since the epoch", info.time)
+    yield _gauge("stalled", "Whether the world stands still for want of a worker, or on a fault", bool(info.trouble))
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

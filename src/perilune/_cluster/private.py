@@ -1,4 +1,4 @@
-"""A broker and a crew of workers that last for one run."""
+"""A broker and a pool of workers that last for one run."""
 
 import gc
 import os
@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from perilune._cluster.keeper import Keeper, fork
 from perilune._cluster.server import PrivateServer
+from perilune._cluster.supervisor import ProcessSupervisor, fork
 from perilune._cluster.worker import warm_up, work
 from perilune._logs import configure_logs
 from perilune_shared.wire.broker import Broker, Unreachable
@@ -24,14 +24,14 @@ from perilune_shared.wire.subjects import Role
 class Cluster:
     broker: Broker
     server: PrivateServer
-    keepers: list[tuple[Role, psutil.Process]]
+    supervisors: list[tuple[Role, psutil.Process]]
 
     def require_alive(self) -> None:
-        """A worker that dies is started again by its keeper, but nobody starts these."""
+        """A worker that dies is started again by its supervisor, but nobody restarts the broker or a supervisor."""
         if self.server.process.poll() is not None:
             raise Unreachable("the private nats-server has ended")
-        alive = {role for role, keeper in self.keepers if keeper.status() != psutil.STATUS_ZOMBIE}
-        if gone := {role for role, _ in self.keepers} - alive:
+        alive = {role for role, supervisor in self.supervisors if supervisor.status() != psutil.STATUS_ZOMBIE}
+        if gone := {role for role, _ in self.supervisors} - alive:
             raise Unreachable(f"every {gone.pop()} worker has ended")
 
 
@@ -47,20 +47,20 @@ def private_cluster(workers: int, patience: float) -> Iterator[Cluster]:
         gc.freeze()
         roles: list[Role] = ["physics", "automation"]
         for role in ["scheduler", *roles * workers]:
-            cluster.keepers.append((role, fork(partial(_keep, role, cluster.broker, patience))))
+            cluster.supervisors.append((role, fork(partial(_supervise, role, cluster.broker, patience))))
         yield cluster
 
 
-def _keep(role: Role, broker: Broker, patience: float) -> int:
+def _supervise(role: Role, broker: Broker, patience: float) -> int:
     os.setsid()  # Ctrl-C is for the run, which ends them all
     configure_logs("warning")
-    return Keeper(partial(work, role, broker), patience).run()
+    return ProcessSupervisor(partial(work, role, broker), patience).run()
 
 
 def _end(cluster: Cluster) -> None:
-    keepers = [keeper for _, keeper in cluster.keepers]
-    for keeper in keepers:
+    supervisors = [supervisor for _, supervisor in cluster.supervisors]
+    for supervisor in supervisors:
         with suppress(psutil.NoSuchProcess):
-            keeper.send_signal(signal.SIGQUIT)
-    for keeper in psutil.wait_procs(keepers, timeout=2.0)[1]:
-        keeper.kill()
+            supervisor.send_signal(signal.SIGQUIT)
+    for supervisor in psutil.wait_procs(supervisors, timeout=2.0)[1]:
+        supervisor.kill()

@@ -1,4 +1,4 @@
-"""Launches a scenario on the workers at a broker, follows it to its end, and fetches its takes."""
+"""Launches a scenario on the workers at a broker, follows it to its end, and fetches its recording."""
 
 import asyncio
 import secrets
@@ -11,24 +11,42 @@ from typing import Any
 
 import structlog
 
+from perilune._local import Destination, OnChunk, recorded
 from perilune._result import Result
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.bus import Bus, Failed, Unanswered
 from perilune_shared.wire.codec import decode
-from perilune_shared.wire.control import Bulletin, Charter, Conclude, Cut, Footage, Join, Launch, NotNow, Poll, Wind
+from perilune_shared.wire.control import (
+    ChunkReply,
+    FetchChunk,
+    FinalReport,
+    FlushChunk,
+    Join,
+    Launch,
+    Poll,
+    PollReply,
+    Unavailable,
+    WorldConfig,
+)
+from perilune_shared.wire.heartbeats import this_build
 from perilune_shared.wire.messages import Event
 from perilune_shared.wire.nats_bus import open_bus
-from perilune_shared.wire.presence import this_build
-from perilune_shared.wire.takes import Take
+from perilune_shared.wire.state import Chunk
 from perilune_shared.world.scenario import Scenario
 
 START_SECONDS = 7.0
-"""How long it waits for workers at first: long enough for a new scheduler to take a dead one's lease."""
+"""How long a launch waits for workers: long enough for a new scheduler to take a dead one's lease."""
 DEFAULT_SHARDS = 12
-_POLL_SECONDS, _ANSWER_SECONDS, _LONGEST_ANSWER_SECONDS = 0.05, 2.0, 30.0
+"""Twelve shards divide evenly among 1, 2, 3, 4, 6 or 12 workers."""
+_POLL_SECONDS = 0.05
+"""The pause before a request is repeated."""
+_ANSWER_SECONDS, _LONGEST_ANSWER_SECONDS = 2.0, 30.0
+"""How long an answer is waited for at first, and how much that may grow while none comes."""
 _REPORT_SECONDS_A_SHIP = 1e-4
+"""The extra time that the final report is given, which is several times what it takes."""
 _MOST_EVENTS_KEPT_ALIVE = 1_000_000
+"""The result of a world that is kept alive has only its latest events, so that following it takes bounded memory."""
 
 _log = structlog.get_logger()
 
@@ -38,9 +56,9 @@ class RemoteWorld:
 
     def __init__(self, bus: Bus, broker: Broker, require_alive: Callable[[], None] = lambda: None) -> None:
         self._bus, self._broker, self._require_alive = bus, broker, require_alive
-        self.charter: Charter
+        self.config: WorldConfig
         self.attached = False
-        """Whether the world was flying before it came."""
+        """Whether the world was flying before `launch` was called."""
 
     async def launch(
         self,
@@ -49,41 +67,41 @@ class RemoteWorld:
         time_scale: float | None = None,
         keep_alive: bool = False,
         replace: bool = False,
-        taped: bool = False,
+        recorded: bool = False,
         shards: int | None = None,
         workers: int = 1,
         patience: float | None = START_SECONDS,
     ) -> None:
-        """Or attach to it, if it is flying. Raises `InputError` if another is, or `Unreachable`."""
+        """Launch a scenario, or attach to it if it is flying. Raises `InputError` if another is, or `Unreachable`."""
         shards = shards or (DEFAULT_SHARDS if keep_alive else max(1, min(scenario.ship_count, DEFAULT_SHARDS)))
-        charter = Charter(secrets.token_hex(8), shards, keep_alive, time_scale, taped)
-        self.charter = await self.ask(Launch(this_build(), scenario, charter, replace, workers), patience)
-        self.attached = self.charter.id != charter.id
+        config = WorldConfig(secrets.token_hex(8), shards, keep_alive, time_scale, recorded)
+        self.config = await self.ask(Launch(this_build(), scenario, config, replace, workers), patience)
+        self.attached = self.config.id != config.id
         await self.ask(Join(this_build()))
 
-    async def join(self) -> "Reel":
+    async def join(self) -> "ChunkStream":
         """Begin to record, at a checkpoint."""
-        self.charter = await self.ask(Join(this_build()), START_SECONDS)
-        splice, earlier, cursor = await self.ask(Cut(self.charter.id)), [], 0
-        while cursor < splice.cursor:
-            bulletin: Bulletin = await self.ask(Poll(self.charter.id, cursor))
-            earlier += bulletin.events[: max(0, len(bulletin.events) - (bulletin.cursor - splice.cursor))]
-            cursor = bulletin.cursor
-        return Reel(self, splice.take, earlier)
+        self.config = await self.ask(Join(this_build()), START_SECONDS)
+        offset, earlier, cursor = await self.ask(FlushChunk(self.config.id)), [], 0
+        while cursor < offset.cursor:
+            poll: PollReply = await self.ask(Poll(self.config.id, cursor))
+            earlier += poll.events[: max(0, len(poll.events) - (poll.cursor - offset.cursor))]
+            cursor = poll.cursor
+        return ChunkStream(self, offset.chunk, earlier)
 
     async def follow(self, show: Callable[[float, int, int], None] = lambda *_: None) -> Result:
-        """To its end. `show` is told the time, the number of ships, and how many have orders."""
+        """Follow the world to its end. `show` is told the time, the number of ships, and how many have orders."""
         started, cursor = time.perf_counter(), 0
-        events: deque[Event] = deque(maxlen=_MOST_EVENTS_KEPT_ALIVE if self.charter.keep_alive else None)
+        events: deque[Event] = deque(maxlen=_MOST_EVENTS_KEPT_ALIVE if self.config.keep_alive else None)
         while True:
-            bulletin: Bulletin = await self.ask(Poll(self.charter.id, cursor))
-            if missed := bulletin.cursor - len(bulletin.events) - cursor:
+            poll: PollReply = await self.ask(Poll(self.config.id, cursor))
+            if missed := poll.cursor - len(poll.events) - cursor:
                 _log.warning("the result will lack events that are no longer kept", count=missed)
-            events += bulletin.events
-            cursor = bulletin.cursor
-            show(bulletin.time, bulletin.ships, bulletin.busy)
-            if bulletin.last:
-                report = await self.ask(Conclude(self.charter.id), work=bulletin.ships * _REPORT_SECONDS_A_SHIP)
+            events += poll.events
+            cursor = poll.cursor
+            show(poll.time, poll.ships, poll.busy)
+            if poll.last:
+                report = await self.ask(FinalReport(self.config.id), work=poll.ships * _REPORT_SECONDS_A_SHIP)
                 return Result(report, list(events), time.perf_counter() - started)
 
     async def ask(self, request: Any, patience: float | None = None, work: float = 0.0) -> Any:
@@ -97,14 +115,16 @@ class RemoteWorld:
             try:
                 answer = await self._bus.request(subjects.control(self._broker.world), request, wait)
             except Unanswered:
-                answer = NotNow("no scheduler answers; start `perilune worker scheduler`, on a broker with JetStream")
+                answer = Unavailable(
+                    "no scheduler answers; start `perilune worker scheduler`, on a broker with JetStream"
+                )
             except Failed as failure:
-                answer = NotNow(f"its scheduler failed: {failure}", lasting=True)
-            if not isinstance(answer, NotNow):
+                answer = Unavailable(f"its scheduler failed: {failure}", permanent=True)
+            if not isinstance(answer, Unavailable):
                 return answer
             self._require_alive()
-            hopeful = clock() if answer.passing else hopeful
-            if answer.lasting or (patience and clock() - hopeful > patience):
+            hopeful = clock() if answer.transient else hopeful
+            if answer.permanent or (patience and clock() - hopeful > patience):
                 raise Unreachable(f"world {self._broker.world!r} at {self._broker.address}: {answer.cause}")
             if waited > START_SECONDS and told != answer.cause:
                 _log.warning("waiting for the world", cause=(told := answer.cause))
@@ -112,22 +132,22 @@ class RemoteWorld:
 
 
 @dataclass
-class Reel:
+class ChunkStream:
     world: RemoteWorld
     first: int
     earlier_events: list[Event]
 
-    async def takes(self, stop: asyncio.Event | None = None) -> AsyncIterator[Take]:
-        """Each once, until the world ends or `stop` is set. The first and the last have a checkpoint."""
+    async def chunks(self, stop: asyncio.Event | None = None) -> AsyncIterator[Chunk]:
+        """Each chunk once, until the world ends or `stop` is set. The first and the last have a checkpoint."""
         world, number, last = self.world, self.first, None
         while last is None or number <= last:
-            footage: Footage = await world.ask(Wind(world.charter.id, number))
-            if footage.take is not None:
-                yield decode(footage.take)
+            reply: ChunkReply = await world.ask(FetchChunk(world.config.id, number))
+            if reply.chunk is not None:
+                yield decode(reply.chunk)
                 number += 1
-            if last is None and (footage.ended or (stop and stop.is_set())):
-                last = (await world.ask(Cut(world.charter.id))).take
-            elif footage.take is None:
+            if last is None and (reply.ended or (stop and stop.is_set())):
+                last = (await world.ask(FlushChunk(world.config.id))).chunk
+            elif reply.chunk is None:
                 await asyncio.sleep(_POLL_SECONDS)
 
 
@@ -136,3 +156,42 @@ async def open_world(broker: Broker, require_alive: Callable[[], None] = lambda:
     """`require_alive` is called while it waits, and may raise to end that."""
     async with open_bus(broker, broker.login) as bus:
         yield RemoteWorld(bus, broker, require_alive)
+
+
+Show = Callable[[float, int, int], None]
+
+
+async def fly_remotely(
+    scenario: Scenario,
+    broker: Broker,
+    show: Show = lambda *_: None,
+    record: Destination = None,
+    require_alive: Callable[[], None] = lambda: None,
+    **terms: Any,
+) -> Result:
+    """`terms` are those of `RemoteWorld.launch`."""
+    if record:
+        from perilune._recording.writer import Writer
+
+        with Writer(record):  # a file that cannot be written is refused before any world is replaced
+            pass
+    async with open_world(broker, require_alive) as world:
+        await world.launch(scenario, recorded=record is not None, **terms)
+        stream = await world.join() if record and world.attached else ChunkStream(world, 0, [])
+        return await recorded(record, lambda on_chunk: _follow(world, stream, show, on_chunk), stream.earlier_events)
+
+
+async def detach(scenario: Scenario, broker: Broker, **terms: Any) -> bool:
+    """Returns whether it was flying already."""
+    async with open_world(broker) as world:
+        await world.launch(scenario, **terms)
+        return world.attached
+
+
+async def _follow(world: RemoteWorld, stream: ChunkStream, show: Show, on_chunk: OnChunk | None) -> Result:
+    async def pass_chunks() -> None:
+        if on_chunk:
+            async for chunk in stream.chunks():
+                on_chunk(chunk)
+
+    return (await asyncio.gather(world.follow(show), pass_chunks()))[0]

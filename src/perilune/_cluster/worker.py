@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import structlog
 
-from perilune._cluster.keeper import Life
 from perilune._cluster.monitoring import Monitor, monitoring
+from perilune._cluster.supervisor import Incarnation
 from perilune._local import run
-from perilune._presenting import present
+from perilune._result import present
 from perilune_automation.blackbox import ROUNDS
 from perilune_automation.checking import answer_check
 from perilune_automation.registry import find_maneuver, maneuver_names
@@ -21,14 +21,13 @@ from perilune_physics.worker import physics_host
 from perilune_scheduler.gateway.server import Gateway
 from perilune_scheduler.live import LiveWorld
 from perilune_scheduler.worker import Scheduler
-from perilune_shared.wire.attendance import Attendance
 from perilune_shared.wire.broker import Broker, Unreachable
-from perilune_shared.wire.checks import Check
 from perilune_shared.wire.connection import connect
+from perilune_shared.wire.heartbeats import HEARTBEAT_SECONDS, Member, WorkerHeartbeat, this_build
 from perilune_shared.wire.hosting import Host
 from perilune_shared.wire.jetstream import jetstream_store
+from perilune_shared.wire.messages import Check
 from perilune_shared.wire.nats_bus import NatsBus, open_bus
-from perilune_shared.wire.presence import BEAT_SECONDS, Beat, this_build
 from perilune_shared.wire.racing import race
 from perilune_shared.wire.store import StoreFault
 from perilune_shared.wire.subjects import Role
@@ -55,15 +54,15 @@ def import_maneuvers() -> None:
             _log.warning("a maneuver is broken", cause=str(fault))
 
 
-def work(role: Role, broker: Broker, life: Life, metrics: tuple[str, int] | None = None) -> None:
+def work(role: Role, broker: Broker, incarnation: Incarnation, metrics: tuple[str, int] | None = None) -> None:
     """Until SIGTERM or SIGINT. Raises `Unreachable` if the broker or the scheduler refuses it."""
     sys.setswitchinterval(_SWITCH_SECONDS)
-    structlog.contextvars.bind_contextvars(role=role, worker=life.name, world=broker.world)
+    structlog.contextvars.bind_contextvars(role=role, worker=incarnation.name, world=broker.world)
     with monitoring(metrics) as monitor:
-        asyncio.run(serve(role, broker, life, monitor))
+        asyncio.run(serve(role, broker, incarnation, monitor))
 
 
-async def serve(role: Role, broker: Broker, life: Life, monitor: Monitor) -> None:
+async def serve(role: Role, broker: Broker, incarnation: Incarnation, monitor: Monitor) -> None:
     stop, connected = asyncio.Event(), asyncio.Event()
     for received in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(received, stop.set)
@@ -79,9 +78,9 @@ async def serve(role: Role, broker: Broker, life: Life, monitor: Monitor) -> Non
                 connected.set()
                 monitor.connection = bus.connection
                 if role == "scheduler":
-                    duty = _schedule(bus, life, stop, monitor)
+                    duty = _schedule(bus, incarnation, stop, monitor)
                 else:
-                    duty = _host_shards(role, bus, life, stop)
+                    duty = _host_shards(role, bus, incarnation, stop)
                 await race(duty, bus.connection.closed.wait())
             connected.clear()
 
@@ -89,10 +88,10 @@ async def serve(role: Role, broker: Broker, life: Life, monitor: Monitor) -> Non
     _log.info("stopped")
 
 
-async def _schedule(bus: NatsBus, life: Life, stop: asyncio.Event, monitor: Monitor) -> None:
+async def _schedule(bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event, monitor: Monitor) -> None:
     broker, world = bus.connection.broker, bus.connection.broker.world
 
-    async def front(live: LiveWorld) -> None:
+    async def serve_clients(live: LiveWorld) -> None:
         """Clients have a connection of their own, so that if they flood it the world's is not cut off."""
         try:
             while True:
@@ -102,7 +101,9 @@ async def _schedule(bus: NatsBus, life: Life, stop: asyncio.Event, monitor: Moni
         finally:
             monitor.gateway = None
 
-    monitor.scheduler = scheduler = Scheduler(bus, jetstream_store(bus, world), world, life.name, this_build(), front)
+    monitor.scheduler = scheduler = Scheduler(
+        bus, jetstream_store(bus, world), world, incarnation.name, this_build(), serve_clients
+    )
     _log.info("ready", build=this_build())
     try:
         await scheduler.run(stop)
@@ -110,11 +111,15 @@ async def _schedule(bus: NatsBus, life: Life, stop: asyncio.Event, monitor: Moni
         raise Unreachable(str(fault)) from None
 
 
-async def _host_shards(role: Literal["physics", "automation"], bus: NatsBus, life: Life, stop: asyncio.Event) -> None:
+async def _host_shards(
+    role: Literal["physics", "automation"], bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event
+) -> None:
     broker = bus.connection.broker
-    host: Host[Any] = physics_host(bus) if role == "physics" else automation_host(lambda: attendance.suspects())
-    beat = Beat(role, life.name, this_build(), 0, "starting", life.succeeds, life.accusations)
-    attendance, done = Attendance(broker.world, beat, host), threading.Event()
+    host: Host[Any] = physics_host(bus) if role == "physics" else automation_host(lambda: member.suspects())
+    heartbeat = WorkerHeartbeat(
+        role, incarnation.name, this_build(), 0, "starting", incarnation.succeeds, incarnation.faults
+    )
+    member, done = Member(broker.world, heartbeat, host), threading.Event()
 
     async def handle(request: Any) -> Any:
         if not isinstance(request, Check):
@@ -124,18 +129,20 @@ async def _host_shards(role: Literal["physics", "automation"], bus: NatsBus, lif
         ROUNDS.leave()
         return answer
 
-    async def keep_beating() -> None:
+    async def send_heartbeats() -> None:
         while True:
             async with open_bus(broker, role, wait=True) as own:
-                await race(attendance.keep_beating(own), own.connection.closed.wait())
+                await race(member.send_heartbeats(own), own.connection.closed.wait())
 
-    heart = asyncio.get_running_loop().run_in_executor(None, asyncio.run, race(keep_beating(), _until_set(done)))
+    heartbeats = asyncio.get_running_loop().run_in_executor(
+        None, asyncio.run, race(send_heartbeats(), _until_set(done))
+    )
     try:
         warm_up()
-        await attendance.take_up(bus, handle)
+        await member.join(bus, handle)
         _log.info("ready", build=this_build())
-        await race(attendance.stay(), asyncio.shield(heart), stop.wait())
-        await attendance.hand_over(bus)
+        await race(member.stay(), asyncio.shield(heartbeats), stop.wait())
+        await member.hand_over(bus)
     finally:
         done.set()
         host.close()
@@ -143,4 +150,4 @@ async def _host_shards(role: Literal["physics", "automation"], bus: NatsBus, lif
 
 async def _until_set(flag: threading.Event) -> None:
     while not flag.is_set():
-        await asyncio.sleep(BEAT_SECONDS)
+        await asyncio.sleep(HEARTBEAT_SECONDS)

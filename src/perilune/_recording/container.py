@@ -21,14 +21,14 @@ from mcap.records import Channel, Chunk, DataEnd, Footer, Header, McapRecord, Me
 from mcap.stream_reader import StreamReader
 from mcap.writer import MCAP0_MAGIC
 
+from perilune_shared.formats import FORMAT, require_readable
 from perilune_shared.world.errors import InputError
-
-FORMAT = 1
 
 _NAME = "perilune"
 _FULL_CHUNK = 16 * 2**10
+"""The bytes after which an MCAP chunk is ended: enough to compress well, and little to lose."""
 _LONGEST_UNSAVED = 1.0
-"""In seconds: about the most that is lost if the process is killed."""
+"""The seconds after which an MCAP chunk is ended in any case: about the most that a killed process loses."""
 
 
 class CutShort(Exception):
@@ -151,7 +151,6 @@ def _records(path: Path, file: BinaryIO) -> Iterator[McapRecord]:
 
 
 def _check_format(path: Path, stated: str) -> None:
-    if stated.isdecimal() and int(stated) > FORMAT:
-        raise InputError(f"{path} has format {stated}, which is newer than this release reads ({FORMAT}); upgrade it")
-    if stated != str(FORMAT):
+    if not stated.isdecimal() or int(stated) < 1:
         raise Damaged(path, f"its format is given as {stated!r}")
+    require_readable(str(path), int(stated))

@@ -31,7 +31,7 @@ def in_tables(recorded: Table, today: Table, tolerance: float) -> Iterator[tuple
 
 
 def in_values(recorded: Any, today: Any, tolerance: float, field: str) -> Mismatch | None:
-    """Of a map, only the recorded keys count, since a later release may add some."""
+    """The first mismatch, if any. Of a map only the recorded keys count, since a later release may add some."""
     return None if encode(recorded) == (data := encode(today)) else _in_values(recorded, decode(data), tolerance, field)
 
 
@@ -60,7 +60,7 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _apart(recorded: Table, today: Table, tolerance: float) -> Table:
-    """By row. The tolerance is a fraction of a number's or a vector's size, or of 1 if that is more."""
+    """Which rows differ. The tolerance is a fraction of a number's or a vector's size, or of 1 if that is more."""
     recorded, today = (np.atleast_2d(column.T).T for column in (recorded, today))
     unequal = (recorded != today) & ~(np.isnan(recorded) & np.isnan(today))
     if tolerance and recorded.dtype.kind == "f":

@@ -11,9 +11,8 @@ import numpy as np
 
 from perilune._files import writing
 from perilune._recording.oem import oem_lines
-from perilune._recording.reel import Reel
-from perilune._recording.sampling import columns_at, grid
-from perilune._recording.tracks import Track, read_tracks
+from perilune._recording.reader import RecordingReader
+from perilune._recording.tracks import Track, columns_at, grid, read_tracks
 from perilune_shared.world.errors import InputError, unknown
 
 SHORTEST_STEP = 1e-3
@@ -25,26 +24,26 @@ _HEADER = "ship,time,status,body,x,y,z,vx,vy,vz,altitude,speed,lat,lon,fuel,thro
 _BATCH = 10_000
 
 
-def export(reel: Reel, path: Path, format: str, names: Sequence[str] | None, step: float) -> list[Path]:
+def export(reader: RecordingReader, path: Path, format: str, names: Sequence[str] | None, step: float) -> list[Path]:
     """Stations and jump gates are left out unless they are named."""
     if (format := format.lower()) not in _FORMATS:
         raise InputError(unknown("format", format, _FORMATS))
-    if step < (least := max(SHORTEST_STEP, (reel.end - reel.start) / MOST_SAMPLES)):
+    if step < (least := max(SHORTEST_STEP, (reader.end - reader.start) / MOST_SAMPLES)):
         raise InputError(f"step: must be at least {least:g} s for this recording, not {step:g} s")
-    reel.spare(path)
-    tracks = [track for track in read_tracks(reel, names or None).values() if names or track.kind == "ship"]
+    reader.require_other_file(path)
+    tracks = [track for track in read_tracks(reader, names or None).values() if names or track.kind == "ship"]
     if format == "oem":
-        return _write_oems(reel, tracks, path, step)
+        return _write_oems(reader, tracks, path, step)
     with writing(path) as file:
-        (_write_csv if format == "csv" else _write_json_lines)(file, _rows(reel, tracks, step))
+        (_write_csv if format == "csv" else _write_json_lines)(file, _rows(reader, tracks, step))
     return [path]
 
 
-def _rows(reel: Reel, tracks: list[Track], step: float) -> Iterator[dict[str, Any]]:
+def _rows(reader: RecordingReader, tracks: list[Track], step: float) -> Iterator[dict[str, Any]]:
     for track in tracks:
         times = grid(track.start, track.end, step)
         for batch in np.array_split(times, len(times) // _BATCH + 1):
-            columns = columns_at(track, reel.sky, batch)
+            columns = columns_at(track, reader.sky, batch)
             for values in zip(*(column.tolist() for column in columns.values()), strict=True):
                 yield {"ship": track.name, **dict(zip(columns, values, strict=True))}
 
@@ -66,9 +65,9 @@ def _write_json_lines(file: TextIO, rows: Iterator[dict[str, Any]]) -> None:
     file.writelines(json.dumps(row, allow_nan=False) + "\n" for row in rows)
 
 
-def _write_oems(reel: Reel, tracks: list[Track], path: Path, step: float) -> list[Path]:
+def _write_oems(reader: RecordingReader, tracks: list[Track], path: Path, step: float) -> list[Path]:
     if not tracks:
-        raise InputError(f"{reel.path} has no ship; name a station or a jump gate to export it")
+        raise InputError(f"{reader.path} has no ship; name a station or a jump gate to export it")
     if len(tracks) == 1 and not path.is_dir():
         paths = [path]
     elif path.suffix and not path.is_dir():
@@ -77,7 +76,7 @@ def _write_oems(reel: Reel, tracks: list[Track], path: Path, step: float) -> lis
         paths = _files_in(path, [track.name for track in tracks])
     for track, target in zip(tracks, paths, strict=True):
         with writing(target) as file:
-            file.writelines(line + "\n" for line in oem_lines(reel, track, step))
+            file.writelines(line + "\n" for line in oem_lines(reader, track, step))
     return paths
 
 

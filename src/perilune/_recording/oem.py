@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 import erfa
 import numpy as np
 
-from perilune._recording.reel import Reel
-from perilune._recording.sampling import grid
-from perilune._recording.tracks import Arc, Track
+from perilune._recording.reader import RecordingReader
+from perilune._recording.tracks import Arc, Track, grid
 from perilune_shared.wire.segments import Floats
 from perilune_shared.world.epoch import DAY, J2000, terrestrial_time
 
@@ -19,7 +18,7 @@ _CLOSEST = 1e-3
 """In steps. A sample nearer than this to a segment's end would make interpolation ill-conditioned."""
 
 
-def oem_lines(reel: Reel, track: Track, step: float) -> Iterator[str]:
+def oem_lines(reader: RecordingReader, track: Track, step: float) -> Iterator[str]:
     """Each arc is a segment, so that no reader interpolates across an impulse, an ignition or a change of centre."""
     yield from (
         "CCSDS_OEM_VERS = 2.0",
@@ -30,8 +29,8 @@ def oem_lines(reel: Reel, track: Track, step: float) -> Iterator[str]:
     for arc in arcs:
         if len(times := _sample_times(arc, step)) == 1 and arc is not arcs[-1]:
             continue
-        states, epochs = track.at(times, arc), _in_utc(reel.epoch, times)
-        centre = reel.sky.bodies[states["body"][0]].name.upper()
+        states, epochs = track.at(times, arc), _in_utc(reader.epoch, times)
+        centre = reader.sky.bodies[states["body"][0]].name.upper()
         metadata = {
             "OBJECT_NAME": track.name,
             "OBJECT_ID": track.name,

@@ -7,11 +7,10 @@ from typing import Any
 
 from nats.errors import Error as NatsError
 
-from perilune._recording.outcome import RecordedResult
-from perilune._recording.playhead import Playhead
-from perilune._recording.reel import Reel
+from perilune._recording.reader import RecordingReader
+from perilune._recording.reconstruction import Reconstruction, RecordedResult
 from perilune_scheduler.gateway.server import Gateway
-from perilune_scheduler.gateway.stage import Standing
+from perilune_scheduler.gateway.world import WorldInfo
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.connection import Connection, connect
@@ -20,30 +19,33 @@ from perilune_shared.wire.public import Map
 from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.errors import InputError
 
-_BEAT, _ANSWER = 0.02, 1.0
-_FAREWELL = 2.0
-"""Seconds for which an ended world is still served, so that its clients hear of the end."""
+_FRAME_SECONDS = 0.02
+"""How often the clock of a paced playback is moved on: more often than the fastest telemetry."""
+_ANSWER_SECONDS = 1.0
+"""How long a world has to answer before its name is taken to be free."""
+_LINGER_SECONDS = 2.0
+"""The seconds for which an ended world is still served, so that its clients hear of the end."""
 
 
-class Theatre:
-    """A gateway's stage. Like a live world, it stands only at tick boundaries."""
+class PlaybackWorld:
+    """A recording as a gateway's `WorldView`. Like a live world, it stands only at tick boundaries."""
 
-    def __init__(self, reel: Reel, time_scale: float | None, paused: bool) -> None:
-        self._reel, self._playhead, self.setting = reel, Playhead(reel), reel.setting
+    def __init__(self, reader: RecordingReader, time_scale: float | None, paused: bool) -> None:
+        self._reader, self._reconstruction, self.setting = reader, Reconstruction(reader), reader.setting
         self._time_scale, self._paused, self.stopped = time_scale, paused, asyncio.Event()
-        self._events = list(reel.earlier_events)
-        self._go_to(reel.start)
+        self._events = list(reader.earlier_events)
+        self._go_to(reader.start)
 
-    def standing(self) -> Standing:
-        population, busy = self._playhead.head_count(self._time)
+    def info(self) -> WorldInfo:
+        population, busy = self._reconstruction.counts(self._time)
         state: Any = "ended" if self._ended else "paused" if self._paused else "running"
-        return Standing(state, self._time, self._time_scale, population, busy, len(self._events), 0)
+        return WorldInfo(state, self._time, self._time_scale, population, busy, len(self._events), 0)
 
     async def report(self, names: list[str] | None) -> WorldReport:
-        return self._playhead.report(self._time, names)
+        return self._reconstruction.report(self._time, names)
 
     def present(self, report: WorldReport) -> Map:
-        return RecordedResult(self._reel, report, self._time_of(report.tick), []).to_dict()
+        return RecordedResult(self._reader, report, self._time_of(report.tick), []).to_dict()
 
     async def events(self, cursor: int, most: int) -> list[Event]:
         return self._events[cursor : cursor + most]
@@ -61,42 +63,42 @@ class Theatre:
         self.stopped.set()
 
     async def play(self) -> None:
-        """To the end, or until it is stopped. It reads a take at a time, so that clients are answered in between."""
+        """Play to the end, or until stopped. It reads a chunk at a time, so that clients are answered in between."""
         due, then = self._time, time.monotonic()
         while not self._ended:
-            now, reach = time.monotonic(), self._playhead.reach
+            now, reach = time.monotonic(), self._reconstruction.reach
             if not self._paused:
                 due = reach if self._time_scale is None else due + (now - then) * self._time_scale
-                self._go_to(reach if due >= reach else self._time_of(int(due / self._reel.tick_length + 1e-9)))
+                self._go_to(reach if due >= reach else self._time_of(int(due / self._reader.tick_length + 1e-9)))
             then = now
-            await asyncio.sleep(_BEAT if self._paused or due < reach else 0.0)
+            await asyncio.sleep(_FRAME_SECONDS if self._paused or due < reach else 0.0)
 
     @property
     def _ended(self) -> bool:
-        return self.stopped.is_set() or self._time >= self._reel.end
+        return self.stopped.is_set() or self._time >= self._reader.end
 
     def _time_of(self, tick: int) -> float:
-        return min(tick * self._reel.tick_length, self._reel.end)
+        return min(tick * self._reader.tick_length, self._reader.end)
 
     def _go_to(self, moment: float) -> None:
         self._time = moment
-        self._events += self._playhead.seek(moment)
+        self._events += self._reconstruction.seek(moment)
 
 
-async def play_onto(broker: Broker, theatre: Theatre, keep_alive: bool, announce: Callable[[str], None]) -> None:
+async def play_onto(broker: Broker, playback: PlaybackWorld, keep_alive: bool, announce: Callable[[str], None]) -> None:
     """`announce` is told the world's name once clients can connect."""
     async with connect(broker, broker.user or "client") as connection:
         world = await _free_name(connection)
-        serving = asyncio.create_task(Gateway(connection.client, world, theatre, theatre.present).serve())
+        serving = asyncio.create_task(Gateway(connection.client, world, playback, playback.present).serve())
         try:
             while not await _is_served(connection, world):
                 for denial in connection.denials.values():
                     raise Unreachable(f"the broker at {broker.address} does not let this user serve a world: {denial}")
             announce(world)
-            await theatre.play()
+            await playback.play()
             if keep_alive:
-                await theatre.stopped.wait()
-            await asyncio.sleep(_FAREWELL)
+                await playback.stopped.wait()
+            await asyncio.sleep(_LINGER_SECONDS)
         finally:
             serving.cancel()
             await asyncio.wait([serving])
@@ -116,7 +118,7 @@ async def _free_name(connection: Connection) -> str:
 
 async def _is_served(connection: Connection, world: str) -> bool:
     try:
-        await connection.client.request(subjects.request(world, "info"), b"", _ANSWER)
+        await connection.client.request(subjects.request(world, "info"), b"", _ANSWER_SECONDS)
     except NatsError:
         return False
     return True

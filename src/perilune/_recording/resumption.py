@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from perilune._local import Destination, Flight, OnTake, local_workers, recorded
-from perilune._recording.outcome import read_result
-from perilune._recording.reel import Reel
+from perilune._local import Destination, Flight, OnChunk, local_workers, recorded
+from perilune._recording.reader import RecordingReader
+from perilune._recording.reconstruction import read_result
 from perilune._result import Result
 from perilune_automation.registry import read_order
 from perilune_scheduler.timeline import Timeline
@@ -19,37 +19,39 @@ from perilune_shared.world.setting import World, build_world
 from perilune_shared.world.tables import dotted
 
 Orders = Mapping[str, Sequence[Mapping[str, Any]]]
-"""By ship."""
+"""The orders that each ship is to fly in place of its own."""
 
 
 class _Past(NamedTuple):
     checkpoint: Checkpoint
     events: list[Event]
-    """Up to the checkpoint."""
+    """The events up to the checkpoint."""
     inputs: list[tuple[int, list[Input]]]
-    """All that came after it, each with its tick."""
+    """All the inputs that came after the checkpoint, each with its tick."""
 
 
-async def resume(reel: Reel, time: float, orders: Orders, until: float | None, record: Destination) -> Result:
-    setting = reel.setting
+async def resume(
+    reader: RecordingReader, time: float, orders: Orders, until: float | None, record: Destination
+) -> Result:
+    setting = reader.setting
     if until is not None:
         if until < time:
             raise InputError(f"it cannot fly until {until:,g} s from {time:,g} s")
         setting = {**setting, "world": {**setting.get("world", {}), "duration": until}}
     tick = build_world(setting).tick_at(time)
-    past = _past(reel, tick)
+    past = _past(reader, tick)
     timeline = Timeline(setting, len(past.checkpoint.shards))
-    changes = _changes(reel, min(timeline.world.time_of(tick), reel.end), orders, timeline.world)
+    changes = _changes(reader, min(timeline.world.time_of(tick), reader.end), orders, timeline.world)
     script = [(at, inputs if at <= tick else _kept(inputs, orders)) for at, inputs in past.inputs]
     open_ended, timeline.open_ended = timeline.open_ended, False
-    async with local_workers(timeline) as conductor:
-        flight = Flight(conductor, events=past.events)
-        await conductor.carry(timeline.load(replace(past.checkpoint, setting=setting)))
+    async with local_workers(timeline) as driver:
+        flight = Flight(driver, events=past.events)
+        await driver.run(timeline.load(replace(past.checkpoint, setting=setting)))
         await _play(flight, [(at, inputs) for at, inputs in script if at <= tick])
         await flight.fly_to(tick)
 
-        async def fly_on(on_take: OnTake | None) -> Result:
-            await flight.record(on_take)
+        async def fly_on(on_chunk: OnChunk | None) -> Result:
+            await flight.record(on_chunk)
             await _play(
                 flight, [(tick, changes), *(row for row in script if tick < row[0] <= timeline.world.last_tick)]
             )
@@ -66,15 +68,15 @@ async def _play(flight: Flight, script: list[tuple[int, list[Input]]]) -> None:
             await flight.admit(inputs)
 
 
-def _past(reel: Reel, tick: int) -> _Past:
+def _past(reader: RecordingReader, tick: int) -> _Past:
     """A world's last tick may be a short one, and then a longer flight cannot start from its checkpoint."""
-    chosen, events, inputs, known = None, list(reel.earlier_events), [], 0
-    for take in reel.takes():
-        inputs += [(grant.firm, grant.inputs) for shard, grant in take.all("tick") if shard == 0 and grant.inputs]
-        if take.tick <= tick:
-            events += take.events()
-            if take.has("checkpoint") and (chosen is None or take.time == take.tick * reel.tick_length):
-                chosen, inputs, known = take, [], len(events)
+    chosen, events, inputs, known = None, list(reader.earlier_events), [], 0
+    for chunk in reader.chunks():
+        inputs += [(grant.firm, grant.inputs) for shard, grant in chunk.all("tick") if shard == 0 and grant.inputs]
+        if chunk.tick <= tick:
+            events += chunk.events()
+            if chunk.has("checkpoint") and (chosen is None or chunk.time == chunk.tick * reader.tick_length):
+                chosen, inputs, known = chunk, [], len(events)
     assert chosen is not None
     return _Past(chosen.one("checkpoint"), events[:known], inputs)
 
@@ -83,8 +85,8 @@ def _kept(inputs: list[Input], orders: Orders) -> list[Input]:
     return [one for one in inputs if not (isinstance(one, GiveOrder | Cancel) and one.ship in orders)]
 
 
-def _changes(reel: Reel, time: float, orders: Orders, world: World) -> list[Input]:
-    ships = read_result(reel, time).ships if orders else {}
+def _changes(reader: RecordingReader, time: float, orders: Orders, world: World) -> list[Input]:
+    ships = read_result(reader, time).ships if orders else {}
     changes: list[Input] = []
     for ship, tables in orders.items():
         if ship not in ships:

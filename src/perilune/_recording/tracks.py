@@ -1,25 +1,26 @@
-"""Ships' paths, read from the segments of a recording."""
+"""Ships' paths, read from the segments of a recording and sampled as named columns: SI, with angles in degrees."""
 
 import math
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from perilune._recording.cast import GONE, Cast
-from perilune._recording.reel import Reel
-from perilune._recording.sky import Sky, spun
-from perilune_shared.dynamics.records import SEGMENT, SNAPSHOT, Table
+from perilune._recording.reader import RecordingReader
+from perilune._recording.ship_index import GONE, ShipIndex
+from perilune._recording.sky import Sky, latitudes_longitudes, spun
+from perilune_shared.dynamics.records import SEGMENT, SNAPSHOT, Status, Table
 from perilune_shared.wire.segments import Floats, fraction_along, interpolate
 from perilune_shared.world.errors import InputError, unknown
 from perilune_shared.world.groups import Kind
 
 _SLIGHTEST_JUMP = 0.05
-"""In m/s: more than a segment's error. A smaller impulse shows in the fuel."""
+"""A jump in velocity of this many m/s is more than a segment's error. A smaller impulse shows in the fuel."""
 
 
 def settled(segments: Table) -> Table:
-    """By ship and then by time, without those that a later one replaced."""
+    """The segments sorted by ship and then by time, without those that a later one replaced."""
     segments = segments[np.argsort(segments["slot"], kind="stable")]
     _, ranks = np.unique(segments["time"][:, 0], return_inverse=True)
     keys = segments["slot"] * len(segments) + ranks
@@ -86,36 +87,36 @@ class Track:
                 yield Arc(float(piece["time"][0, 0]), end, piece)
 
 
-def read_tracks(reel: Reel, names: Collection[str] | None = None) -> dict[str, Track]:
-    """Of these ships and stations in this order, or of all. Only their segments are held in memory."""
-    takes = reel.takes()
-    take = next(takes)
-    cast, pieces = Cast(take.one("checkpoint")), [np.zeros(0, SEGMENT)]
+def read_tracks(reader: RecordingReader, names: Collection[str] | None = None) -> dict[str, Track]:
+    """The tracks of these ships and stations in this order, or of all. Only their segments are held in memory."""
+    chunks = reader.chunks()
+    chunk = next(chunks)
+    ships, pieces = ShipIndex(chunk.one("checkpoint")), [np.zeros(0, SEGMENT)]
 
     def keep(segments: Table) -> None:
-        wanted = None if names is None else [cast.numbers[name] for name in names if name in cast.numbers]
+        wanted = None if names is None else [ships.numbers[name] for name in names if name in ships.numbers]
         pieces.append(segments if wanted is None else segments[np.isin(segments["slot"], wanted)])
 
     def keep_report() -> None:
-        """So that a track begins and ends with the very states that were reported."""
-        for shard, report in enumerate(take.one("report").shards):
-            keep(_instants(cast.renumbered(shard, report.snapshots)))
+        """Keep the chunk's report, so that a track begins and ends with the very states that were reported."""
+        for shard, report in enumerate(chunk.one("report").shards):
+            keep(_instants(ships.renumbered(shard, report.snapshots)))
 
     keep_report()
-    since = take.time
-    for take in takes:
-        for _, segments in cast.trails(take, since):
+    since = chunk.time
+    for chunk in chunks:
+        for _, segments in ships.trails(chunk, since):
             keep(segments)
-        since = take.time
+        since = chunk.time
     keep_report()
     segments = settled(np.concatenate(pieces))
-    bounds = np.searchsorted(segments["slot"], np.arange(len(cast.names) + 1))
+    bounds = np.searchsorted(segments["slot"], np.arange(len(ships.names) + 1))
     tracks = {}
-    for name in cast.listing() if names is None else names:
-        if (number := cast.numbers.get(name)) is None:
-            raise InputError(f"{reel.path}: {unknown('ship', name, cast.names[:10_000])}")
+    for name in ships.listing() if names is None else names:
+        if (number := ships.numbers.get(name)) is None:
+            raise InputError(f"{reader.path}: {unknown('ship', name, ships.names[:10_000])}")
         if len(own := segments[bounds[number] : bounds[number + 1]]) and (own["status"] != GONE).any():
-            tracks[name] = Track(name, cast.origins[number][0].kind, own, reel.sky)
+            tracks[name] = Track(name, ships.origins[number][0].kind, own, reader.sky)
     return tracks
 
 
@@ -126,3 +127,37 @@ def _instants(snapshots: Table) -> Table:
     for column in ("time", "position", "velocity", "fuel"):
         segments[column] = snapshots[column][:, None]
     return segments
+
+
+_STATUSES = np.array([status.name.lower() for status in Status])
+
+
+def grid(start: float, end: float, step: float) -> Floats:
+    """Both ends, and each multiple of the step between them."""
+    multiples = np.arange(math.floor(start / step), math.ceil(end / step) + 1) * step
+    return np.unique([start, *multiples[(multiples > start + 1e-9 * step) & (multiples < end - 1e-9 * step)], end])
+
+
+def columns_at(track: Track, sky: Sky, times: ArrayLike) -> dict[str, Any]:
+    return columns_of(track.at(np.atleast_1d(np.asarray(times, float))), sky)
+
+
+def columns_of(states: Table, sky: Sky) -> dict[str, Any]:
+    altitude, latitude, longitude = np.zeros((3, len(states)))
+    for index in np.unique(states["body"]).tolist():
+        body, rows = sky.bodies[index], states["body"] == index
+        altitude[rows] = np.linalg.norm(states["position"][rows], axis=1) - body.radius
+        latitude[rows], longitude[rows] = latitudes_longitudes(body, states["position"][rows], states["time"][rows])
+    return {
+        "time": states["time"],
+        "status": _STATUSES[states["status"]],
+        "body": np.array([body.name for body in sky.bodies])[states["body"]],
+        "position": states["position"],
+        "velocity": states["velocity"],
+        "altitude": altitude,
+        "speed": np.linalg.norm(states["velocity"], axis=1),
+        "lat": latitude,
+        "lon": longitude,
+        "fuel": states["fuel"],
+        "throttle": states["throttle"],
+    }

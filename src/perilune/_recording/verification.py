@@ -11,14 +11,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from perilune._recording.cast import Cast
 from perilune._recording.differences import Mismatch, in_tables, in_values
-from perilune._recording.playhead import Playhead
-from perilune._recording.reel import Reel, StoredTake
+from perilune._recording.reader import RecordingReader, StoredChunk
+from perilune._recording.reconstruction import Reconstruction
+from perilune._recording.ship_index import ShipIndex
 from perilune_automation.shard import AutomationShard
 from perilune_physics.shard import PhysicsShard
 from perilune_shared.dynamics.records import Table
-from perilune_shared.wire.messages import Commands, Event, Inquiry, Load, Report, Snapshots, Tick, TickDone
+from perilune_shared.wire.messages import Commands, Event, Load, OrdersQuery, Report, Snapshots, Tick, TickDone
 from perilune_shared.wire.state import Checkpoint
 from perilune_shared.world.errors import InputError
 
@@ -46,24 +46,24 @@ class Verification:
     """How many of each were compared."""
 
 
-def verify(reel: Reel, tolerance: float = 0.0) -> Verification:
+def verify(reader: RecordingReader, tolerance: float = 0.0) -> Verification:
     if not 0.0 <= tolerance < math.inf:
         raise InputError(f"the tolerance must be 0 or more, not {tolerance}")
-    takes = reel.takes()
-    examiner = _Examiner(next(takes), tolerance)
-    for take in takes:
-        if found := min(examiner.examine(take), key=lambda difference: difference.time, default=None):
-            return Verification(replace(found, phase=_phase(reel, found)), examiner.commands, examiner.states)
-    return Verification(None, examiner.commands, examiner.states)
+    chunks = reader.chunks()
+    verifier = _Verifier(next(chunks), tolerance)
+    for chunk in chunks:
+        if found := min(verifier.compare(chunk), key=lambda difference: difference.time, default=None):
+            return Verification(replace(found, phase=_phase(reader, found)), verifier.commands, verifier.states)
+    return Verification(None, verifier.commands, verifier.states)
 
 
-def _phase(reel: Reel, difference: Difference) -> str | None:
+def _phase(reader: RecordingReader, difference: Difference) -> str | None:
     """A command belongs to the phase that its wake-up ended in, and a state to the one that led up to it."""
     time = difference.time if difference.service == "automation" else math.nextafter(difference.time, 0.0)
-    time = min(max(time, reel.start), reel.end)
-    playhead = Playhead(reel)
-    playhead.seek(time)
-    orders = playhead.report(time, [difference.ship or ""]).shards[0].orders
+    time = min(max(time, reader.start), reader.end)
+    reconstruction = Reconstruction(reader)
+    reconstruction.seek(time)
+    orders = reconstruction.report(time, [difference.ship or ""]).shards[0].orders
     return next((order["phase"] for order in reversed(orders.get(difference.ship or "", ())) if order["phase"]), None)
 
 
@@ -71,29 +71,31 @@ def _loads(checkpoint: Checkpoint) -> list[Load]:
     return [Load(checkpoint.setting, k, len(checkpoint.shards), saved) for k, saved in enumerate(checkpoint.shards)]
 
 
-class _Examiner:
-    def __init__(self, first: StoredTake, tolerance: float) -> None:
+class _Verifier:
+    def __init__(self, first: StoredChunk, tolerance: float) -> None:
         self._tolerance, self._time = tolerance, first.time
-        self._cast = Cast(first.one("checkpoint"))
+        self._ships = ShipIndex(first.one("checkpoint"))
         self._physics = [PhysicsShard(load) for load in _loads(first.one("checkpoint"))]
         self._automation = [AutomationShard(load) for load in _loads(first.one("checkpoint"))]
         self._lost: set[int] = set()
         """The shards whose physics has asked something that the recording has no answer to."""
         self.commands = self.states = 0
 
-    def examine(self, take: StoredTake) -> Iterator[Difference]:
-        for (shard, tick), dialogue, done in zip(take.all("tick"), take.all("dialogue"), take.all("done"), strict=True):
-            self._cast.follow(shard, tick)
+    def compare(self, chunk: StoredChunk) -> Iterator[Difference]:
+        for (shard, tick), dialogue, done in zip(
+            chunk.all("tick"), chunk.all("dialogue"), chunk.all("done"), strict=True
+        ):
+            self._ships.follow(shard, tick)
             for question, answer in dialogue:
                 yield from self._of_automation(shard, question, answer)
             if shard not in self._lost:
                 yield from self._of_physics(shard, tick, dialogue, done)
-        self._time = take.time
-        if checkpoint := take.one("checkpoint"):
-            for shard, report in enumerate(take.one("report").shards):
+        self._time = chunk.time
+        if checkpoint := chunk.one("checkpoint"):
+            for shard, report in enumerate(chunk.one("report").shards):
                 if shard not in self._lost:
-                    inquiry: Inquiry = next(self._physics[shard].answer(Report()))
-                    yield from self._of_states(shard, report.snapshots, inquiry.snapshots)
+                    query: OrdersQuery = next(self._physics[shard].answer(Report()))
+                    yield from self._of_states(shard, report.snapshots, query.snapshots)
             if self._tolerance:  # so that another processor's rounding does not add up
                 self._physics = [PhysicsShard(load) for load in _loads(checkpoint)]
 
@@ -113,10 +115,10 @@ class _Examiner:
         yield from self._of_events("automation", recorded.events, today.events)
 
     def _of_physics(self, shard: int, tick: Tick, dialogue: list[list[Any]], done: TickDone) -> Iterator[Difference]:
-        conversation, answer = self._physics[shard].answer(replace(tick, traced=False)), None
+        operation, answer = self._physics[shard].answer(replace(tick, traced=False)), None
         for recorded, reply in [*dialogue, [done, None]]:
             try:
-                today = conversation.send(answer)
+                today = operation.send(answer)
             except StopIteration as end:
                 today = end.value
             if isinstance(recorded, Snapshots) or isinstance(today, Snapshots):
@@ -157,7 +159,7 @@ class _Examiner:
 
     def _at(self, service: Service, shard: int, snapshot: Any, mismatch: Mismatch) -> Difference:
         field = f"{'command' if service == 'automation' else 'state'}.{mismatch.field}"
-        ship = self._cast.name(shard, int(snapshot["slot"]))
+        ship = self._ships.name(shard, int(snapshot["slot"]))
         return Difference(service, float(snapshot["time"]), ship, None, field, mismatch.recorded, mismatch.today)
 
 

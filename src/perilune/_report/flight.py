@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from perilune._recording.cast import everyone
-from perilune._recording.outcome import read_result
-from perilune._recording.reel import Reel
+from perilune._recording.reader import RecordingReader
+from perilune._recording.reconstruction import read_result
+from perilune._recording.ship_index import everyone
 from perilune._recording.tracks import Track, read_tracks
 from perilune._report.logbook import logbook, phase_spans
 from perilune._report.page import Markup, asset, card, joined, masthead, outcome, table, tag, write_page
@@ -25,15 +25,17 @@ _FEW = 8
 _SCRIPTS = ("common.js", "globe.js", "map.js", "charts.js", "flight.js")
 
 
-def write_report(reel: Reel, path: Path, ships: Sequence[str] | None = None, title: str | None = None) -> None:
-    reel.spare(path)
-    result, kinds = read_result(reel, reel.end), everyone(reel)
+def write_report(
+    reader: RecordingReader, path: Path, ships: Sequence[str] | None = None, title: str | None = None
+) -> None:
+    reader.require_other_file(path)
+    result, kinds = read_result(reader, reader.end), everyone(reader)
     names = list(dict.fromkeys(ships or _chosen(result, kinds)))
     targets = {name: target for name in names if (target := _target(result, name)) in kinds and target}
     stations = [name for name, kind in kinds.items() if kind != "ship"][:MOST_STATIONS_DRAWN]
-    tracks = read_tracks(reel, list(dict.fromkeys([*names, *targets.values(), *stations])))
+    tracks = read_tracks(reader, list(dict.fromkeys([*names, *targets.values(), *stations])))
     data = drawing(
-        reel.sky, list(tracks.values()), {name: tracks[targets[name]] for name in targets if targets[name] in tracks}
+        reader.sky, list(tracks.values()), {name: tracks[targets[name]] for name in targets if targets[name] in tracks}
     )
 
     events: dict[str, list[Event]] = {name: [] for name in tracks}
@@ -46,10 +48,10 @@ def write_report(reel: Reel, path: Path, ships: Sequence[str] | None = None, tit
         drawn["phases"] = spans = phase_spans(events[name], tracks[name].end)
         drawn["orders"] = {order.id: order.type for order in orders}
         logbooks.append(tag("div.logbook", logbook(orders, spans, events[name]), hidden=""))
-    data |= {"start": reel.start, "end": reel.end, "epoch": reel.epoch.isoformat()}
+    data |= {"start": reader.start, "end": reader.end, "epoch": reader.epoch.isoformat()}
 
-    title = title or reel.path.stem
-    summary = joined(_masthead(reel, result, title), *_totals(result), *_failures(result, tracks))
+    title = title or reader.path.stem
+    summary = joined(_masthead(reader, result, title), *_totals(result), *_failures(result, tracks))
     shown = sum(track.kind == "ship" and name in result.ships for name, track in tracks.items())
     notice = (
         f"{shown} of the {len(result.ships):,} ships are drawn. To draw others: ",
@@ -80,16 +82,16 @@ def _target(result: Result, name: str) -> str | None:
     return next((str(order.parameters["target"]) for order in orders if "target" in order.parameters), None)
 
 
-def _masthead(reel: Reel, result: Result, title: str) -> Markup:
+def _masthead(reader: RecordingReader, result: Result, title: str) -> Markup:
     _, orders = result._tally()
     figures = {
         "Ships": f"{len(result.ships):,}",
-        "Flight time": clock(reel.end - reel.start),
+        "Flight time": clock(reader.end - reader.start),
         "Orders completed": f"{sum(order['outcome'] == 'completed' for order in orders):,} of {len(orders):,}",
         "Δv in all" if len(result.ships) > 1 else "Δv": _speed(sum(order["delta_v"] for order in orders)),
     }
-    subtitle = f"Epoch {reel.epoch:%Y-%m-%d %H:%M:%S} UTC · digest {result.digest[:16]}"
-    subtitle += f" · the recording is cut short at T+{clock(reel.end)}" * reel.cut_short
+    subtitle = f"Epoch {reader.epoch:%Y-%m-%d %H:%M:%S} UTC · digest {result.digest[:16]}"
+    subtitle += f" · the recording is cut short at T+{clock(reader.end)}" * reader.cut_short
     verdict = f"{counted(len(result.failures), 'ship')} did not finish" if result.failures else "All orders completed"
     return masthead(
         title, subtitle, verdict if orders or result.failures else "No orders", not result.failures, figures

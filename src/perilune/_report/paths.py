@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from perilune._recording.sampling import columns_of
 from perilune._recording.sky import Sky
-from perilune._recording.tracks import Arc, Track
+from perilune._recording.tracks import Arc, Track, columns_of
 from perilune_shared.dynamics.records import Table
 from perilune_shared.wire.segments import Floats
 from perilune_shared.world.bodies import Body

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 from perilune_scheduler.gateway.directory import Directory, Entry
-from perilune_scheduler.gateway.stage import Controls, Stage
+from perilune_scheduler.gateway.world import WorldControls, WorldView
 from perilune_shared.wire import inputs, requests
-from perilune_shared.wire.checks import Check
+from perilune_shared.wire.messages import Check
 from perilune_shared.wire.public import MOST_SPAWNED, Map, Refused
 from perilune_shared.wire.subjects import Address
 from perilune_shared.world.casting import SECTIONS
@@ -24,8 +24,8 @@ class Changes:
     """Requests about one ship take turns, and so do those that add or remove names: each is checked against the
     world that it will act on."""
 
-    def __init__(self, stage: Stage, controls: Controls, directory: Directory) -> None:
-        self._stage, self._controls, self._directory = stage, controls, directory
+    def __init__(self, view: WorldView, controls: WorldControls, directory: Directory) -> None:
+        self._view, self._controls, self._directory = view, controls, directory
         self._ship_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._naming_turn = asyncio.Lock()
 
@@ -63,7 +63,7 @@ class Changes:
             if order != {"id": request.id, "type": earlier["type"], **earlier["parameters"]}:
                 raise Refused("id_in_use", f"ship {address.ship!r} has another order with the id {request.id!r}")
             time = await self._controls.receipt(receipt)
-            return {"time": self._stage.standing().time if time is None else time, "repeat": True}
+            return {"time": self._view.info().time if time is None else time, "repeat": True}
         self._require_unended()
         if not request.interrupt and sum(record["outcome"] in _OPEN for record in ship.orders) >= MOST_ORDERS:
             raise Refused("limit", f"ship {address.ship!r} has {MOST_ORDERS:,} orders to fly, which is the limit")
@@ -80,7 +80,7 @@ class Changes:
         ship = await self._ship(address)
         changes: list[inputs.Input] = []
         if request.fuel is not None:
-            capacity = vehicle_of(build_world(self._stage.setting), ship.group).fuel_capacity
+            capacity = vehicle_of(build_world(self._view.setting), ship.group).fuel_capacity
             if request.fuel > capacity:
                 raise Refused("invalid", f"fuel: is more than the {capacity:,g} kg that the tanks hold")
             changes.append(inputs.SetFuel(address.ship, request.fuel))
@@ -96,21 +96,21 @@ class Changes:
         size = len(request.ships) + len(request.stations) + len(request.jumpgates) + sum(map(_count, request.fleets))
         if size > MOST_SPAWNED:
             raise Refused("limit", f"{size:,} ships are more than the {MOST_SPAWNED:,} that one request may spawn")
-        if self._stage.standing().population + size > MOST_SHIPS:
+        if self._view.info().population + size > MOST_SHIPS:
             raise Refused("limit", f"{size:,} more ships would pass the world's limit of {MOST_SHIPS:,}")
-        cast: list[Group] = await self._read("cast", {section: getattr(request, section) for section in SECTIONS})
-        if not cast:
+        groups: list[Group] = await self._read("groups", {section: getattr(request, section) for section in SECTIONS})
+        if not groups:
             raise Refused("invalid", f"there is nothing to spawn; give {', '.join(SECTIONS)} or several of them")
-        names = [group.member_name(number) for group in cast for number in range(1, group.size + 1)]
-        docks = {group.table["docked"] for group in cast if "docked" in group.table}
-        docks -= {group.name for group in cast if group.kind == "station"}
+        names = [group.member_name(number) for group in groups for number in range(1, group.size + 1)]
+        docks = {group.table["docked"] for group in groups if "docked" in group.table}
+        docks -= {group.name for group in groups if group.kind == "station"}
         present = await self._directory.look_up([*names, *docks])
         if taken := next((name for name in names if name in present), None):
             raise Refused("duplicate_name", f"there is already a {present[taken].group.kind} called {taken!r}")
         for dock in sorted(docks):
             if dock not in present or present[dock].group.kind != "station":
                 raise Refused("invalid", f"docked: there is no station called {dock!r}")
-        return [inputs.Spawn(cast)]
+        return [inputs.Spawn(groups)]
 
     async def _owned(self, address: Address) -> Entry:
         """The broker has checked that the client may use this owner's subjects. This makes that mean something."""
@@ -126,18 +126,18 @@ class Changes:
             raise Refused("invalid", f"{address.ship!r} is a {entry.group.kind}, which has no orders, fuel or rules")
         return entry
 
-    async def _read(self, what: Literal["order", "rules", "cast"], written: Any) -> Any:
-        checked = await self._controls.check(Check(self._stage.setting, self._stage.standing().time, what, written))
+    async def _read(self, what: Literal["order", "rules", "groups"], written: Any) -> Any:
+        checked = await self._controls.check(Check(self._view.setting, self._view.info().time, what, written))
         if checked.fault is not None:
             raise Refused("invalid", checked.fault)
         return checked.read
 
     def _require_unended(self) -> None:
-        if self._stage.standing().state == "ended":
+        if self._view.info().state == "ended":
             raise Refused("ended", "the world has ended")
 
 
 def _count(fleet: Any) -> int:
-    """Of a fleet that has not been checked yet."""
+    """The size of a fleet whose table has not been checked yet."""
     items = fleet.items() if isinstance(fleet, dict) else ()
     return sum(max(value, 0) for key, value in items if key.lower() == "count" and isinstance(value, int))

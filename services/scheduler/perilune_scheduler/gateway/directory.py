@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from perilune_scheduler.gateway.stage import Stage
+from perilune_scheduler.gateway.world import WorldView
 from perilune_shared.wire.messages import OrderRecord
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.state import WorldReport
@@ -13,6 +13,7 @@ from perilune_shared.world.errors import unknown
 from perilune_shared.world.groups import Group
 
 _MOST_SUGGESTED_FROM = 500
+"""In a larger world an unknown name gets no suggestion, since that takes a report of every ship."""
 
 
 class Entry(NamedTuple):
@@ -40,13 +41,13 @@ def entries_of(report: WorldReport) -> dict[str, Entry]:
 class Directory:
     """A report waits for a tick boundary, so all the look-ups that come while one is under way share the next."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, view: WorldView) -> None:
+        self._view = view
         self._turn = asyncio.Lock()
         self._waiting: list[tuple[list[str], asyncio.Future[dict[str, Entry]]]] = []
 
     async def look_up(self, names: Iterable[str]) -> dict[str, Entry]:
-        """Those that exist."""
+        """The entries of those of the names that exist."""
         names = list(names)
         found: asyncio.Future[dict[str, Entry]] = asyncio.get_running_loop().create_future()
         self._waiting.append((names, found))
@@ -54,7 +55,7 @@ class Directory:
             if not found.done():
                 batch, self._waiting = self._waiting, []
                 try:
-                    report = await self._stage.report(list({name for names, _ in batch for name in names}))
+                    report = await self._view.report(list({name for names, _ in batch for name in names}))
                 except BaseException:
                     self._waiting += [waiter for waiter in batch if waiter[1] is not found]
                     raise
@@ -69,6 +70,6 @@ class Directory:
         raise await self.unknown(name)
 
     async def unknown(self, name: str) -> Refused:
-        few = self._stage.standing().population <= _MOST_SUGGESTED_FROM
-        known = sorted(entries_of(await self._stage.report(None))) if few else []
+        few = self._view.info().population <= _MOST_SUGGESTED_FROM
+        known = sorted(entries_of(await self._view.report(None))) if few else []
         return Refused("unknown_ship", unknown("ship", name, known))

@@ -12,9 +12,9 @@ from nats.errors import Error as NatsError
 
 from perilune_scheduler.gateway.changes import Changes
 from perilune_scheduler.gateway.directory import Directory
-from perilune_scheduler.gateway.stage import Controls, Presenter, Stage
+from perilune_scheduler.gateway.queries import Queries
 from perilune_scheduler.gateway.telemetry import Telemetry
-from perilune_scheduler.gateway.views import Views
+from perilune_scheduler.gateway.world import Presenter, WorldControls, WorldView
 from perilune_shared.wire import public, requests, subjects
 from perilune_shared.wire.public import Map, Refused
 from perilune_shared.wire.racing import race
@@ -35,14 +35,14 @@ _log = structlog.get_logger()
 
 class Gateway:
     def __init__(
-        self, broker: "Client", world: str, stage: Stage, present: Presenter, controls: Controls | None = None
+        self, broker: "Client", world: str, view: WorldView, present: Presenter, controls: WorldControls | None = None
     ) -> None:
         """Without `controls` the world can be watched and paced, but not changed."""
-        self._broker, self._world, self._stage = broker, world, stage
-        directory = Directory(stage)
-        self._views = Views(stage, present, directory)
-        self._changes = Changes(stage, controls, directory) if controls else None
-        self.telemetry = Telemetry(world, stage, present, directory, self._publish)
+        self._broker, self._world, self._view = broker, world, view
+        directory = Directory(view)
+        self._queries = Queries(view, present, directory)
+        self._changes = Changes(view, controls, directory) if controls else None
+        self.telemetry = Telemetry(world, view, present, directory, self._publish)
         self.answered: Counter[tuple[str, str]] = Counter()
         """By verb, and "ok" or the code of the refusal."""
         self._under_way: Counter[str] = Counter()
@@ -57,7 +57,7 @@ class Gateway:
 
             subscription = await self._broker.subscribe(subjects.all_requests(self._world), cb=receive)
             try:
-                await race(self.telemetry.run(), self._views.run())
+                await race(self.telemetry.run(), self._queries.run())
             finally:
                 with suppress(NatsError):
                     await subscription.unsubscribe()
@@ -94,28 +94,28 @@ class Gateway:
     async def _answer(self, request: requests.Request, address: Address | None) -> Map:
         match request:
             case requests.Find():
-                return await self._views.find(request)
+                return await self._queries.find(request)
             case requests.Status():
-                return await self._views.status(request)
+                return await self._queries.status(request)
             case requests.Events():
-                return await self._views.events(request)
+                return await self._queries.events(request)
             case requests.Follow():
                 return await self.telemetry.follow(request)
             case requests.Part():
                 return self._part(request)
             case requests.Change():
                 return {"id": request.id, **await self._change(request, address)}
-            case requests.Pause() | requests.Resume() | requests.Speed() if self._stage.standing().state == "ended":
+            case requests.Pause() | requests.Resume() | requests.Speed() if self._view.info().state == "ended":
                 raise Refused("ended", "the world has ended")
             case requests.Pause():
-                await self._stage.pause()
+                await self._view.pause()
             case requests.Resume():
-                await self._stage.resume()
+                await self._view.resume()
             case requests.Speed():
-                await self._stage.speed(request.time_scale)
+                await self._view.speed(request.time_scale)
             case requests.Stop():
-                await self._stage.stop()
-        return self._views.info()
+                await self._view.stop()
+        return self._queries.info()
 
     async def _change(self, request: requests.Change, address: Address | None) -> Map:
         if self._changes is None:

@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 import structlog
 
 from perilune_scheduler.gateway.directory import Directory
-from perilune_scheduler.gateway.stage import Presenter, Stage
+from perilune_scheduler.gateway.world import Presenter, WorldView
 from perilune_shared.wire import public, requests, subjects
 from perilune_shared.wire.messages import OrderRecord
 from perilune_shared.wire.public import Map, Refused
 
 _BATCH = 200
-"""Ships that are worked on between two turns of the event loop."""
+"""The number of ships that are worked on between two turns of the event loop."""
 _REST = 4.0
-"""Seconds of rest for each second of work."""
+"""Telemetry rests this many seconds for each second of work, so it takes a fifth of the scheduler at the most."""
 _ORDERS_SHOWN = 5
+"""A frame lists no more open orders than this, so that it stays small."""
 
 _log = structlog.get_logger()
 
@@ -34,12 +35,12 @@ class Telemetry:
     def __init__(
         self,
         world: str,
-        stage: Stage,
+        view: WorldView,
         present: Presenter,
         directory: Directory,
         publish: Callable[[str, bytes], Awaitable[None]],
     ) -> None:
-        self._world, self._stage, self._present, self._directory = world, stage, present, directory
+        self._world, self._view, self._present, self._directory = world, view, present, directory
         self._publish = publish
         self._asked = asyncio.Event()
         self.followed: dict[str, _Followed] = {}
@@ -57,7 +58,7 @@ class Telemetry:
             followed.due, followed.leases[request.rate] = now, now + public.FOLLOW_LEASE
         self._asked.set()
         addresses = {name: self._subject(entry.owner, name) for name, entry in ships.items()}
-        return {"subjects": addresses, "lease": public.FOLLOW_LEASE, "ended": self._stage.standing().state == "ended"}
+        return {"subjects": addresses, "lease": public.FOLLOW_LEASE, "ended": self._view.info().state == "ended"}
 
     async def run(self) -> None:
         while True:
@@ -91,7 +92,7 @@ class Telemetry:
         return due
 
     async def _send(self, names: list[str]) -> None:
-        shown = self._present(await self._stage.report(names))
+        shown = self._present(await self._view.report(names))
         for name, ship in shown["ships"].items():
             frame = {**ship, "name": name, "time": shown["time"], "orders": _latest(ship["orders"])}
             await self._publish(self._subject(ship["owner"], name), public.pack(frame))
@@ -102,6 +103,6 @@ class Telemetry:
 
 
 def _latest(orders: list[OrderRecord]) -> list[OrderRecord]:
-    """The last to have ended, and the first few that have not."""
+    """The last order to have ended, and the first few that have not."""
     ended = sum(order["outcome"] not in ("running", "pending") for order in orders)
     return orders[max(ended - 1, 0) : ended + _ORDERS_SHOWN]

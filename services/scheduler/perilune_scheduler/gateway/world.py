@@ -1,0 +1,62 @@
+"""All that a gateway needs of a world. A recording can be a `WorldView`; only a live world has `WorldControls`."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+from perilune_shared.wire.inputs import Input
+from perilune_shared.wire.messages import Check, Checked, Event
+from perilune_shared.wire.public import Map
+from perilune_shared.wire.state import WorldReport
+
+Presenter = Callable[[WorldReport], Map]
+"""A presenter gives a report the shape of a result."""
+
+
+class WorldInfo(NamedTuple):
+    state: Literal["running", "paused", "ended"]
+    time: float
+    time_scale: float | None
+    population: int
+    """The number of ships, stations and jump gates."""
+    busy: int
+    cursor: int
+    """How many events there have ever been."""
+    oldest_cursor: int
+    """How many of the earliest events are no longer kept."""
+    world_id: str = ""
+    """The id that tells this world from one that replaces it under the same name."""
+    trouble: str | None = None
+    """Why it stands still, if that is more than a recovery."""
+
+
+class WorldView(Protocol):
+    """A method may raise `Refused`: with the code "unavailable" if the client should try again."""
+
+    @property
+    def setting(self) -> dict[str, Any]: ...
+
+    def info(self) -> WorldInfo: ...
+
+    async def report(self, names: list[str] | None) -> WorldReport:
+        """A report of those of the names that exist, or of everything, with every acknowledged input in effect."""
+
+    async def events(self, cursor: int, most: int) -> list[Event]:
+        """The events that follow a cursor, with no gap. There is at least one, unless the cursor is the newest."""
+
+    async def pause(self) -> None: ...
+
+    async def resume(self) -> None: ...
+
+    async def speed(self, time_scale: float | None) -> None: ...
+
+    async def stop(self) -> None: ...
+
+
+class WorldControls(Protocol):
+    async def check(self, check: Check) -> Checked: ...
+
+    async def submit(self, inputs: list[Input], receipt: str | None) -> float:
+        """Store inputs, and return the time at which they take effect."""
+
+    async def receipt(self, receipt: str) -> float | None:
+        """What `submit` returned, if it was given this receipt lately."""

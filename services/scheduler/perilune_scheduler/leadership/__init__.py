@@ -1,0 +1,1 @@
+"""Which scheduler leads a world, and what it does during its term."""

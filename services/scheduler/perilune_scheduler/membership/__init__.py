@@ -1,0 +1,1 @@
+"""Which workers are alive, which shards they have, and which orders keep killing them."""

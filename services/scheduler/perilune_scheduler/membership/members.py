@@ -1,0 +1,51 @@
+"""Which workers are alive, and which of them get shards. It has no bus and no clock."""
+
+from typing import NamedTuple
+
+from perilune_shared.wire.heartbeats import WorkerHeartbeat
+
+
+class ShardAssignment(NamedTuple):
+    """The workers of each role that have shards. Shard k is on the k-th of each, counting round."""
+
+    physics: tuple[str, ...] = ()
+    automation: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.physics + self.automation
+
+
+class Membership:
+    """Time is counted in rounds: the leader's own heartbeats, as they come back from the broker. So no worker is taken
+    for dead while it is the broker that is away."""
+
+    def __init__(self) -> None:
+        self.rounds = 0
+        self.newest_generation = 0
+        """The highest generation that any worker has seen."""
+        self._members: dict[str, tuple[WorkerHeartbeat, int]] = {}
+        """Each worker's last heartbeat, and the round in which it came."""
+
+    def observe(self, heartbeat: WorkerHeartbeat) -> None:
+        self._members.pop(heartbeat.succeeds, None)
+        self._members[heartbeat.name] = (heartbeat, self.rounds)
+        self.newest_generation = max(self.newest_generation, heartbeat.generation)
+
+    def count_round(self, most_missed: int) -> None:
+        """Begin the next round, and forget the workers that have missed too many."""
+        self.rounds += 1
+        self._members = {name: one for name, one in self._members.items() if self.rounds - one[1] <= most_missed}
+
+    def names(self, role: str, state: str = "ready") -> list[str]:
+        return sorted(name for name, (last, _) in self._members.items() if (last.role, last.state) == (role, state))
+
+    def missing(self, each: int = 1) -> list[str]:
+        """The roles that have fewer than `each` workers ready."""
+        return [role for role in ShardAssignment._fields if len(self.names(role)) < each]
+
+    def assignment(self, shards: int) -> ShardAssignment:
+        return ShardAssignment(*(tuple(self.names(role)[:shards]) for role in ShardAssignment._fields))
+
+    def lost(self, assignment: ShardAssignment) -> list[str]:
+        return [name for name in assignment.names if name not in self._members]

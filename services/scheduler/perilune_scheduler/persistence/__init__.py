@@ -1,0 +1,1 @@
+"""What outlasts every process: the journal of what has happened, and the last checkpoint."""

@@ -1,0 +1,1 @@
+"""Turns what the shards say into the chunks of a recording."""

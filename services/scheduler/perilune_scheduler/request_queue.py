@@ -1,0 +1,77 @@
+"""The queue in which clients' requests wait for a tick boundary. It outlasts the generations that serve it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from perilune_shared.wire.inputs import Input
+from perilune_shared.wire.public import Refused
+
+Server = TypeVar("Server")
+Answer = TypeVar("Answer")
+
+
+class Submission(NamedTuple):
+    """Inputs that are to be stored. `done` is given the time at which they take effect."""
+
+    inputs: list[Input]
+    receipt: str | None
+    done: asyncio.Future[float]
+
+
+@dataclass(frozen=True)
+class Task(Generic[Server]):
+    """Any other work that needs the world to stand at a boundary, such as a report."""
+
+    work: Callable[[Server], Awaitable[Any]]
+    done: asyncio.Future[Any]
+
+
+class RequestQueue(Generic[Server]):
+    """`Server` is the type of whoever takes the requests off the queue, and is handed to each task."""
+
+    def __init__(self) -> None:
+        self.submissions: list[Submission] = []
+        self.tasks: list[Task[Server]] = []
+        self.wakeup = asyncio.Event()
+        """It is set whenever the server has something to attend to."""
+        self.refusal: str | None = None
+        """While this is set, new requests are refused at once with it as the cause."""
+        self._open: set[asyncio.Future[Any]] = set()
+
+    async def submit(self, inputs: list[Input], receipt: str | None) -> float:
+        self.submissions.append(Submission(inputs, receipt, done := self._new_future()))
+        return await done  # type: ignore[no-any-return]
+
+    async def run(self, work: Callable[[Server], Awaitable[Answer]]) -> Answer:
+        self.tasks.append(Task(work, done := self._new_future()))
+        return await done  # type: ignore[no-any-return]
+
+    async def wait(self, seconds: float | None) -> None:
+        """Wait for `wakeup`, but no longer than this."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.wakeup.wait()
+
+    def reject_all(self, cause: str) -> None:
+        """Tell everyone who is waiting, or being served, to ask again."""
+        self.submissions, self.tasks = [], []
+        for done in list(self._open):
+            settle(done, Refused("unavailable", cause))
+
+    def _new_future(self) -> asyncio.Future[Any]:
+        if self.refusal:
+            raise Refused("unavailable", self.refusal)
+        done = asyncio.get_running_loop().create_future()
+        self._open.add(done)
+        done.add_done_callback(self._open.discard)
+        self.wakeup.set()
+        return done
+
+
+def settle(done: asyncio.Future[Any], outcome: Any) -> None:
+    """Give a request its answer or its refusal, unless whoever waited for it has gone."""
+    if not done.done():
+        done.set_exception(outcome) if isinstance(outcome, Refused) else done.set_result(outcome)
