@@ -11,8 +11,6 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from unittest.mock import patch
 
-from released_maneuver import KICKS
-
 import perilune
 from perilune._local import Flight, local_workers
 from perilune._recording.reel import Reel
@@ -21,6 +19,7 @@ from perilune.guidance import register
 from perilune_automation.actor import Actor
 from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire.inputs import Despawn, Spawn
+from released.kicks import KICKS
 
 FOLDER = Path(__file__).parents[1] / "recordings"
 CLASSES = {

@@ -9,15 +9,14 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from recordings import CLASSES, ERRORS, LLO, OVAL, PAD, SITE, orbit, order
-from released_stores import FOLDER, Stack, events_so_far, fly_on, serving, unpack
-
 import perilune
 from perilune_scheduler.durable.journal import Journal
 from perilune_scheduler.durable.records import Step
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.jetstream import StreamLog
 from perilune_shared.wire.nats_bus import open_bus
+from released.making.recordings import CLASSES, ERRORS, LLO, OVAL, PAD, SITE, orbit, order
+from released.serving import FOLDER, Stack, events_so_far, fly_on, serving, unpack
 
 GATEWAY = orbit("Luna", 200, inclination=1, true_anomaly=25)
 TIME_SCALE = 20

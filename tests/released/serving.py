@@ -50,10 +50,10 @@ class Stack:
             time.sleep(0.01)
         self.url = json.loads(text)["nats"][0]
 
-    def start_workers(self):
+    def start_workers(self, *options):
         """Returns once each has logged that it is ready."""
         for role in ROLES:
-            self._start(role, sys.executable, "-m", "perilune", "worker", role, "--nats", self.url)
+            self._start(role, sys.executable, "-m", "perilune", "worker", role, "--nats", self.url, *options)
         deadline = time.monotonic() + PATIENCE
         for role in ROLES:
             while '"ready"' not in self.log(role):
@@ -79,12 +79,12 @@ class Stack:
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, *worker_options):
     """A broker whose store is in `folder`, with one worker of each role: `with serving(unpack("killed", tmp_path))`."""
     stack = Stack(folder)
     try:
         stack.start_broker()
-        stack.start_workers()
+        stack.start_workers(*worker_options)
         yield stack
     finally:
         stack.end(signal.SIGKILL)
