@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from perilune._recording.reader import RecordingReader
 from perilune_automation.maneuvers.ascend import profiles
 from perilune_automation.shard import AutomationShard
 from perilune_physics import fleet
+from perilune_shared.formats import FormatError
 from perilune_shared.wire.messages import Commands
 
 
@@ -73,3 +76,21 @@ def test_a_tolerance_lets_rounding_pass_and_no_more(medley, monkeypatch):
         found = recording.verify(tolerance).difference
         assert found.field == "command.direction"
         assert np.allclose(found.recorded, found.today, rtol=2e-12) and found.recorded != found.today
+
+
+def test_every_checkpoint_is_loaded_even_after_a_difference(medley, monkeypatch):
+    times = [chunk.time for chunk in RecordingReader(medley.path).chunks() if chunk.has("checkpoint")]
+    monkeypatch.setattr(fleet.Fleet, "note_stops", lambda *_: None)
+    verification = perilune.open_recording(medley.path).verify()
+    assert verification.difference.time < times[-1] / 2 and verification.checkpoints == len(times) > 1
+
+    load_shard = AutomationShard.__init__
+
+    def refuse_the_last(self, load, *arguments):
+        if load.saved.tick == RecordingReader(medley.path).last_tick:
+            raise FormatError("the state of order a-1 is too new")
+        load_shard(self, load, *arguments)
+
+    monkeypatch.setattr(AutomationShard, "__init__", refuse_the_last)
+    with pytest.raises(FormatError, match=re.escape(f"at {times[-1]:,g} s cannot be loaded: the state of order a-1")):
+        perilune.open_recording(medley.path).verify()

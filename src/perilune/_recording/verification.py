@@ -18,6 +18,7 @@ from perilune._recording.ship_index import ShipIndex
 from perilune_automation.shard import AutomationShard
 from perilune_physics.shard import PhysicsShard
 from perilune_shared.dynamics.records import Table
+from perilune_shared.formats import FormatError
 from perilune_shared.wire.messages import Commands, Event, Load, OrdersQuery, Report, Snapshots, Tick, TickDone
 from perilune_shared.wire.state import Checkpoint
 from perilune_shared.world.errors import InputError
@@ -30,7 +31,7 @@ class Difference:
     service: Service
     time: float
     ship: str | None
-    """None if it is in what a whole shard said."""
+    """None if the difference is in what a whole shard said."""
     phase: str | None
     field: str
     recorded: Any
@@ -40,21 +41,39 @@ class Difference:
 @dataclass(frozen=True)
 class Verification:
     difference: Difference | None
-    """The earliest."""
+    """The earliest difference, or None."""
     commands: int
     states: int
-    """How many of each were compared."""
+    """How many commands and how many states were compared."""
+    checkpoints: int
+    """How many checkpoints were loaded into both services, which is all of them."""
 
 
 def verify(reader: RecordingReader, tolerance: float = 0.0) -> Verification:
+    """Raises `FormatError` if any checkpoint cannot be loaded, whether or not there is a difference before it."""
     if not 0.0 <= tolerance < math.inf:
         raise InputError(f"the tolerance must be 0 or more, not {tolerance}")
-    chunks = reader.chunks()
-    verifier = _Verifier(next(chunks), tolerance)
-    for chunk in chunks:
-        if found := min(verifier.compare(chunk), key=lambda difference: difference.time, default=None):
-            return Verification(replace(found, phase=_phase(reader, found)), verifier.commands, verifier.states)
-    return Verification(None, verifier.commands, verifier.states)
+    verifier, found, checkpoints = None, None, 0
+    for chunk in reader.chunks():
+        if chunk.has("checkpoint"):
+            _require_loadable(reader, chunk)
+            checkpoints += 1
+        if verifier is None:
+            verifier = _Verifier(chunk, tolerance)
+        elif found is None:
+            found = min(verifier.compare(chunk), key=lambda difference: difference.time, default=None)
+    assert verifier is not None
+    earliest = found and replace(found, phase=_phase(reader, found))
+    return Verification(earliest, verifier.commands, verifier.states, checkpoints)
+
+
+def _require_loadable(reader: RecordingReader, chunk: StoredChunk) -> None:
+    for load in _loads(chunk.one("checkpoint")):
+        try:
+            PhysicsShard(load)
+            AutomationShard(load)
+        except InputError as fault:
+            raise FormatError(f"{reader.path}: the checkpoint at {chunk.time:,g} s cannot be loaded: {fault}") from None
 
 
 def _phase(reader: RecordingReader, difference: Difference) -> str | None:

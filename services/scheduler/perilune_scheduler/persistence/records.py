@@ -105,3 +105,6 @@ class CheckpointStored:
     timeline: TimelineState
     parts: list[list[int]]
     """For each shard, its positions in the vault."""
+
+
+Record = LeaderClaim | Step | Pace | WorldCreated | CheckpointStored
