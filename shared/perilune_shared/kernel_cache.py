@@ -78,7 +78,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def _key(folder: Path) -> str:
     orbits, dynamics = _SHARED / "orbits", _SHARED / "dynamics"
-    reachable = (_SHARED, orbits) if folder == orbits else (_SHARED, orbits, dynamics, folder)
+    reachable = (_SHARED, orbits) if folder == orbits else (_SHARED, orbits, dynamics, dynamics / "forces", folder)
     return hashlib.sha256(b"".join(map(_fingerprint, reachable))).hexdigest()[:16]
 
 

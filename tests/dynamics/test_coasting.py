@@ -26,7 +26,7 @@ from perilune_shared.orbits.elements import (
 from perilune_shared.orbits.kepler import propagate
 from perilune_shared.orbits.vectors import vector
 from perilune_shared.world.bodies import Atmosphere
-from perilune_shared.world.system import TIDE_FLOOR
+from perilune_shared.world.system import THIRD_BODY_FLOOR
 
 DAY = 86_400.0
 EARTH_J2_AREA = 1.08262668e-3 * 6_378_137.0**2
@@ -160,8 +160,8 @@ def test_a_change_of_body_keeps_the_velocity():
     assert stop["velocity"] + path(stop["time"], 1)[names.index("Luna")] == approx(before, abs=1e-5)
 
 
-def test_an_interplanetary_cruise_misses_only_the_tides_below_the_floor():
-    assert worst_miss("Sun", 1.7e11, 1.8e11, 0.05, days=200, count=4) < 0.5 * TIDE_FLOOR * (200 * DAY) ** 2
+def test_an_interplanetary_cruise_misses_only_the_third_bodies_below_the_floor():
+    assert worst_miss("Sun", 1.7e11, 1.8e11, 0.05, days=200, count=4) < 0.5 * THIRD_BODY_FLOOR * (200 * DAY) ** 2
 
 
 def test_two_body_flight_keeps_to_its_conic():

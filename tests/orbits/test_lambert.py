@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from perilune_shared.orbits.elements import apsides, orbital_period
-from perilune_shared.orbits.hohmann import hohmann
+from perilune_shared.orbits.formulae import hohmann
 from perilune_shared.orbits.kepler import propagate
 from perilune_shared.orbits.lambert import lambert
 from perilune_shared.orbits.vectors import Y, Z, cross, dot, norm, scale, sub, unit, vector

@@ -8,5 +8,5 @@ From the outside in:
     control      each ship's steps, and `block`, which takes them for ships in company
     events       where a step is cut short, by the watches in `conditions` and the side steps of `probe`
     stepper      one Runge–Kutta step, by the `tableau`, over the columns of `lanes` in `packs` of eight
-    forces       gravity and drag, with `engine` and `attitude` for thrust, and `sky` and `motion` for the bodies
+    forces       one file for each, with `attitude` for where the thrust points and `motion` for where the bodies are
 """

@@ -37,8 +37,8 @@ def board(model: Model, ships: Table, block: Record, slot: int, step: float) -> 
     ship, body, lane = ships[slot], model.bodies[block.body], block.count
     add_lane(block, ship, body, slot)
     radius = norm(vector(ship.now.position))
-    above = max(body.radius, body.tide_reach[block.tides - 1] if block.tides else 0.0)
-    below = min(body.soi, body.tide_reach[block.tides])
+    above = max(body.radius, body.perturber_reach[block.perturbers - 1] if block.perturbers else 0.0)
+    below = min(body.soi, body.perturber_reach[block.perturbers])
     for k in range(len(model.bodies)):
         moon = model.bodies[k]
         if moon.parent == block.body and radius > moon.farthest + moon.soi:

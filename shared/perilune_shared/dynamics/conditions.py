@@ -6,7 +6,7 @@ influence and the rest are entering each other body's.
 
 import math
 
-from perilune_shared.dynamics.engine import is_powered
+from perilune_shared.dynamics.forces.thrust import is_powered
 from perilune_shared.dynamics.motion import state_about_parent
 from perilune_shared.dynamics.probe import Point
 from perilune_shared.dynamics.records import Cause, Model, Record, Status

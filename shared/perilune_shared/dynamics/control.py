@@ -6,7 +6,7 @@ steps, and can share a block, though none of them knows of the others.
 
 import math
 
-from perilune_shared.dynamics.engine import is_powered
+from perilune_shared.dynamics.forces.thrust import is_powered
 from perilune_shared.dynamics.records import Record
 from perilune_shared.jit import inlined, jitable
 from perilune_shared.orbits.vectors import norm, vector

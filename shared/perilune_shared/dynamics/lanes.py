@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from perilune_shared.dynamics.engine import is_powered
+from perilune_shared.dynamics.forces.thrust import is_powered
 from perilune_shared.dynamics.records import MOST_BODIES, Model, Record, Status, Table
 from perilune_shared.dynamics.tableau import NODES, STAGES
 from perilune_shared.jit import inlined, jitable
@@ -51,12 +51,12 @@ _PER_LANE = [
     ("findings", "i8", LANES),
 ]
 _SHARED = [
-    # At each stage: where the tide-raising bodies are, and their pull on the reference body
-    ("sky", "f8", (MOST_BODIES, 3, len(NODES))),
+    # At each stage: where the perturbing bodies are, and their pull on the reference body
+    ("perturber_position", "f8", (MOST_BODIES, 3, len(NODES))),
     ("pull_on_centre", "f8", (3, len(NODES))),
     ("count", "i8"),
     ("body", "i8"),
-    ("tides", "i8"),
+    ("perturbers", "i8"),
     ("powered", "i8"),
     ("feels_air", "i8"),  # whether air could slow any of its ships
     ("padding", "i8", 3),  # to a whole number of cache lines
@@ -92,17 +92,17 @@ def write(columns: Any, lane: int, a: Vector) -> None:
 
 @inlined
 def kind_of(model: Model, ship: Record) -> int:
-    """What ships must have in common to share a block: their body, the tides that they feel, and thrust or none."""
-    reach, radius, tides = model.bodies[ship.body].tide_reach, norm(vector(ship.now.position)), 0
-    while reach[tides] < radius:
-        tides += 1
-    return int((ship.body * MOST_BODIES + tides) * 2 + is_powered(ship))
+    """What ships must have in common to share a block: their body, their perturbers, and thrust or none."""
+    reach, radius, perturbers = model.bodies[ship.body].perturber_reach, norm(vector(ship.now.position)), 0
+    while reach[perturbers] < radius:
+        perturbers += 1
+    return int((ship.body * MOST_BODIES + perturbers) * 2 + is_powered(ship))
 
 
 @inlined
 def open_block(block: Record, kind: int) -> None:
     block.count, block.feels_air, block.powered = 0, False, kind % 2
-    block.body, block.tides = divmod(kind // 2, MOST_BODIES)
+    block.body, block.perturbers = divmod(kind // 2, MOST_BODIES)
 
 
 @inlined

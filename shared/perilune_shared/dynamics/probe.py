@@ -6,7 +6,7 @@ It comes from a side step out of the step's start, so it is as accurate as the f
 from typing import NamedTuple
 
 from perilune_shared.dynamics.attitude import ground_velocity
-from perilune_shared.dynamics.engine import is_powered
+from perilune_shared.dynamics.forces.thrust import is_powered
 from perilune_shared.dynamics.lanes import Workspace, add_lane, kind_of, open_block, read, write
 from perilune_shared.dynamics.records import Model, Record, Status, Table
 from perilune_shared.dynamics.stepper import take_step

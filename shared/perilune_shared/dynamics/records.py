@@ -99,10 +99,10 @@ BODY = _columns(
     ("layer_base", "f8", MOST_LAYERS),
     ("layer_density", "f8", MOST_LAYERS),
     ("layer_shape", "f8", (MOST_LAYERS, 3)),  # x above the base, the density has changed by exp(a·x + b·x² + c·x³)
-    # The other bodies, by the distance from this one beyond which each one's tide counts.
-    ("tide_body", "i8", MOST_BODIES),
-    ("tide_reach", "f8", MOST_BODIES),
-    ("tide_span", "f8", MOST_BODIES),  # over twice this time, its path about this one is as good as a quintic
+    # The other bodies, by the distance from this one beyond which each one's pull counts.
+    ("perturber", "i8", MOST_BODIES),
+    ("perturber_reach", "f8", MOST_BODIES),
+    ("perturber_span", "f8", MOST_BODIES),  # over twice this time, its path about this one is as good as a quintic
 )
 
 

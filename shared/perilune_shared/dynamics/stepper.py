@@ -1,10 +1,15 @@
 """One Runge–Kutta step for every lane of a block, a pack of lanes at a time."""
 
-from perilune_shared.dynamics.forces import add_thrust, drag, find_air, gravity
-from perilune_shared.dynamics.lanes import ballistic_coefficient
+import math
+
+from perilune_shared.dynamics.attitude import ground_velocity
+from perilune_shared.dynamics.forces.drag import drag_on_lanes, find_air
+from perilune_shared.dynamics.forces.gravity import with_gravity
+from perilune_shared.dynamics.forces.third_body import place_perturbers, with_third_bodies
+from perilune_shared.dynamics.forces.thrust import propulsion
+from perilune_shared.dynamics.lanes import ballistic_coefficient, read, write
 from perilune_shared.dynamics.packs import WIDTH, Packs, load_vectors, save, save_vectors, zeros
-from perilune_shared.dynamics.records import Model, Record, Table
-from perilune_shared.dynamics.sky import place_tides
+from perilune_shared.dynamics.records import Model, Record, Status, Table
 from perilune_shared.dynamics.tableau import (
     FIFTH_ORDER_ERROR,
     NODES,
@@ -14,7 +19,7 @@ from perilune_shared.dynamics.tableau import (
     VELOCITY_WEIGHTS,
 )
 from perilune_shared.jit import inlined, jitable
-from perilune_shared.orbits.vectors import add, along, blend, dot
+from perilune_shared.orbits.vectors import ZERO, add, along, blend, dot, sub, unit
 
 
 @inlined
@@ -56,10 +61,33 @@ def _form_fuel(ships: Table, block: Record, stage: int, step: float) -> None:
 
 
 @inlined
+def _gravity(model: Model, block: Record, stage: int, first: int, r: Packs) -> Packs:
+    """The pull of every body on a pack of lanes, less what their reference body feels. It notes their radii."""
+    square = dot(r, r)
+    save(block.stage_radius, first, math.sqrt(square))
+    own = with_gravity(sub(ZERO, read(block.pull_on_centre, stage)), model.bodies[block.body], r, square)
+    return with_third_bodies(own, model, block, stage, r)
+
+
+@inlined
+def _add_thrust(ship: Record, body: Record, block: Record, stage: int, lane: int, time: float) -> None:
+    """A landed ship goes round with the ground, which makes up whatever force that takes."""
+    r, v = read(block.stage_position, lane), read(block.stage_velocity, lane)
+    force, magnitude, flow = propulsion(ship, body, time, r, v)
+    lightness = 1.0 / (ship.vehicle.dry_mass + block.stage_fuel[lane])
+    acceleration = along(read(block.acceleration[stage], lane), lightness, force)
+    if ship.status == Status.LANDED:
+        free, acceleration = acceleration, ground_velocity(body, v)
+        block.support[lane] = dot(sub(acceleration, free), unit(r))
+    write(block.acceleration[stage], lane, acceleration)
+    block.flow[stage, lane], block.felt[stage, lane] = flow, magnitude * lightness
+
+
+@inlined
 def _evaluate(model: Model, ships: Table, block: Record, stage: int, time: float, step: float) -> None:
     body, rates = model.bodies[block.body], block.acceleration[stage]
     for first in range(0, block.count, WIDTH):
-        save_vectors(rates, first, gravity(model, block, stage, first, _form_position(block, stage, first, step)))
+        save_vectors(rates, first, _gravity(model, block, stage, first, _form_position(block, stage, first, step)))
     if block.powered:
         _form_fuel(ships, block, stage, step)
     in_air = block.feels_air != 0 and find_air(body, block)
@@ -67,11 +95,11 @@ def _evaluate(model: Model, ships: Table, block: Record, stage: int, time: float
         for first in range(0, block.count, WIDTH):
             velocity = _form_velocity(block, stage, first, step)
             if in_air:
-                resistance = drag(body, block, first, load_vectors(block.stage_position, first), velocity)
+                resistance = drag_on_lanes(body, block, first, load_vectors(block.stage_position, first), velocity)
                 save_vectors(rates, first, add(load_vectors(rates, first), resistance))
     if block.powered:
         for lane in range(block.count):
-            add_thrust(ships[block.slot[lane]], body, block, stage, lane, time + NODES[stage] * step)
+            _add_thrust(ships[block.slot[lane]], body, block, stage, lane, time + NODES[stage] * step)
 
 
 @inlined
@@ -87,7 +115,7 @@ def _finish(block: Record, first: int, step: float) -> None:
 @jitable
 def take_step(model: Model, ships: Table, arcs: Table, block: Record, time: float, step: float) -> None:
     """Leave the step's result in the block's stage columns. A step of zero evaluates just the rates, as stage 0."""
-    place_tides(model, arcs, block, time, step)
+    place_perturbers(model, arcs, block, time, step)
     for stage in range(STAGES):
         _evaluate(model, ships, block, stage, time, step)
         if step == 0.0:

@@ -3,7 +3,7 @@
 import math
 
 from perilune_shared.dynamics.attitude import commanded_direction, ground_velocity, rotation_between, slew_error, turned
-from perilune_shared.dynamics.engine import is_powered, misaligned, true_exhaust_speed
+from perilune_shared.dynamics.forces.thrust import is_powered, misaligned, true_exhaust_speed
 from perilune_shared.dynamics.motion import state_about
 from perilune_shared.dynamics.probe import Point, point_of, store_point
 from perilune_shared.dynamics.records import CRASH_SPEED, Attitude, Cause, Model, Plan, Record, Status, Table

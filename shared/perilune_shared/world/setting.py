@@ -74,9 +74,9 @@ def _build_world(setting: str) -> World:
 
 def _build_system(setting: Setting) -> System:
     options = setting.world
-    with_tides, with_j2, with_air = (force in options.forces for force in ("third_body", "j2", "drag"))
+    with_third_bodies, with_j2, with_air = (force in options.forces for force in ("third_body", "j2", "drag"))
     if setting.bodies:
-        return System(user_system(setting.bodies, with_j2, with_air), with_tides=with_tides)
+        return System(user_system(setting.bodies, with_j2, with_air), with_third_bodies=with_third_bodies)
     epoch = barycentric_time(options.epoch)
     bodies = solar_system(epoch, with_j2, with_air)
     ephemeris = open_ephemeris(options.ephemeris, [segment for body in bodies for segment in body.segments], epoch)
@@ -84,4 +84,4 @@ def _build_system(setting: Setting) -> System:
         key = "duration: the run would end" if ephemeris.start <= 0.0 < ephemeris.end else "epoch: it is"
         first, last = (options.epoch + timedelta(seconds=edge) for edge in (ephemeris.start, ephemeris.end))
         raise InputError(f"world.{key} outside the ephemeris, which covers {first:%Y-%m-%d} to {last:%Y-%m-%d}")
-    return System(bodies, ephemeris, with_tides)
+    return System(bodies, ephemeris, with_third_bodies)

@@ -10,7 +10,7 @@ from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Cause
 from perilune_shared.orbits.elements import apsides
-from perilune_shared.orbits.hohmann import half_period
+from perilune_shared.orbits.formulae import half_period
 from perilune_shared.orbits.vectors import Vector, norm
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.lagrange import LagrangePoint

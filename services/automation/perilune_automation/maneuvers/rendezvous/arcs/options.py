@@ -13,7 +13,7 @@ from perilune_automation.maneuvers.rendezvous.arcs.preludes import preludes
 from perilune_automation.maneuvers.rendezvous.arcs.sketch import Impulse, sketch
 from perilune_automation.maneuvers.rendezvous.arcs.trip import Trip
 from perilune_shared.dynamics.records import Record
-from perilune_shared.orbits.hohmann import half_period
+from perilune_shared.orbits.formulae import half_period
 from perilune_shared.orbits.vectors import Vector, norm, sub
 
 _GLANCE, _STUDY = 8, 48

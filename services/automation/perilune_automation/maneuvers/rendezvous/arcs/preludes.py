@@ -10,7 +10,7 @@ from perilune_automation.maneuvers.rendezvous.goals import Goal
 from perilune_automation.ship import Ship
 from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.elements import apsides, eccentricity_vector, orbit_normal, orbital_period
-from perilune_shared.orbits.hohmann import apsis_speed, hohmann
+from perilune_shared.orbits.formulae import apsis_speed, hohmann
 from perilune_shared.orbits.vectors import Vector, along, angle_about, angle_between, cross, dot, norm, scale, sub, unit
 
 Prelude = tuple[list[Impulse], Trip]

@@ -12,7 +12,7 @@ from perilune_automation.maneuvers.rendezvous.arcs.ends import Destination, Orig
 from perilune_automation.maneuvers.rendezvous.arcs.frames import End
 from perilune_automation.maneuvers.rendezvous.goals import Goal
 from perilune_shared.dynamics.records import Record, Table
-from perilune_shared.orbits.hohmann import half_period
+from perilune_shared.orbits.formulae import half_period
 from perilune_shared.orbits.vectors import Vector, norm
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.system import System

@@ -8,7 +8,7 @@ from perilune_automation.maneuvers.rendezvous.order import Journey
 from perilune_automation.prediction import Trial
 from perilune_automation.ship import Ship
 from perilune_shared.dynamics.records import Cause
-from perilune_shared.orbits.hohmann import half_period
+from perilune_shared.orbits.formulae import half_period
 from perilune_shared.orbits.vectors import dot
 from perilune_shared.world.bodies import Body
 from perilune_shared.world.epoch import DAY

@@ -1,25 +1,41 @@
-"""Places the tide-raising bodies at every stage of a step.
+"""The pull of other bodies on a ship, less their pull on its reference body.
 
 Within a short step a body is read from a quintic through three exact states, good to about 1e-10 of its distance. The
 quintics lie on a fixed grid of times, so remembering them changes no bit.
 """
 
 import math
+from typing import Any
 
-from perilune_shared.dynamics.lanes import ARCS, write
+from perilune_shared.dynamics.lanes import ARCS, read, write
 from perilune_shared.dynamics.motion import state_about
-from perilune_shared.dynamics.packs import WIDTH, Pack, Packs, load, load_vectors, save_vectors, zeros
+from perilune_shared.dynamics.packs import WIDTH, Packs, load, load_vectors, save_vectors, zeros
 from perilune_shared.dynamics.records import Model, Record, Table
 from perilune_shared.dynamics.tableau import NODES, STAGES
 from perilune_shared.jit import inlined, jitable
-from perilune_shared.orbits.vectors import along, blend, dot, scale, store, sub, vector
+from perilune_shared.orbits.vectors import ZERO, along, blend, dot, scale, store, sub, vector
 
 
 @inlined
-def pull(mu: float, offset: Packs) -> Pack:
-    """μ/d³: times the offset to a point mass, its pull."""
+def with_pull(total: Any, mu: float, offset: Any) -> Any:
+    """An acceleration plus the pull of a point mass at this offset."""
     square = dot(offset, offset)
-    return mu / (square * math.sqrt(square))
+    return along(total, mu / (square * math.sqrt(square)), offset)
+
+
+@inlined
+def third_body(mu: float, place: Any, r: Any) -> Any:
+    """The perturbation at `r` by a body at `place`, both measured from the reference body."""
+    return with_pull(with_pull(ZERO, -mu, place), mu, sub(place, r))
+
+
+@inlined
+def with_third_bodies(total: Packs, model: Model, block: Record, stage: int, r: Packs) -> Packs:
+    """An acceleration plus the direct pull of the block's perturbers on a pack of its lanes."""
+    for perturber in range(block.perturbers):
+        mu = model.bodies[model.bodies[block.body].perturber[perturber]].mu
+        total = with_pull(total, mu, sub(read(block.perturber_position[perturber], stage), r))
+    return total
 
 
 @jitable
@@ -40,11 +56,15 @@ def _fit(model: Model, arc: Record, span: float) -> None:
 
 
 @inlined
-def _place(model: Model, arcs: Table, block: Record, tide: int, time: float, step: float) -> None:
-    body, span = model.bodies[block.body].tide_body[tide], model.bodies[block.body].tide_span[tide]
+def _place(model: Model, arcs: Table, block: Record, perturber: int, time: float, step: float) -> None:
+    body, span = model.bodies[block.body].perturber[perturber], model.bodies[block.body].perturber_span[perturber]
     if step > span:
         for stage in range(STAGES):
-            write(block.sky[tide], stage, state_about(model, body, block.body, time + NODES[stage] * step)[0])
+            write(
+                block.perturber_position[perturber],
+                stage,
+                state_about(model, body, block.body, time + NODES[stage] * step)[0],
+            )
         return
     cell = math.floor(time / span)
     arc = arcs[(67 * cell + 19 * block.body + body) % ARCS]
@@ -56,17 +76,17 @@ def _place(model: Model, arcs: Table, block: Record, tide: int, time: float, ste
         position = along(vector(arc.quintic[4]), x, vector(arc.quintic[5]))
         for power in range(3, -1, -1):
             position = along(vector(arc.quintic[power]), x, position)
-        save_vectors(block.sky[tide], first, position)
+        save_vectors(block.perturber_position[perturber], first, position)
 
 
 @inlined
-def place_tides(model: Model, arcs: Table, block: Record, time: float, step: float) -> None:
-    """Fill in the block's sky."""
-    for tide in range(block.tides):
-        _place(model, arcs, block, tide, time, step)
+def place_perturbers(model: Model, arcs: Table, block: Record, time: float, step: float) -> None:
+    """Work out where the block's perturbers are at each stage of a step, and their pull on its reference body."""
+    for perturber in range(block.perturbers):
+        _place(model, arcs, block, perturber, time, step)
     for first in range(0, STAGES, WIDTH):
         total = zeros()
-        for tide in range(block.tides):
-            position = load_vectors(block.sky[tide], first)
-            total = along(total, pull(model.bodies[model.bodies[block.body].tide_body[tide]].mu, position), position)
+        for perturber in range(block.perturbers):
+            position = load_vectors(block.perturber_position[perturber], first)
+            total = with_pull(total, model.bodies[model.bodies[block.body].perturber[perturber]].mu, position)
         save_vectors(block.pull_on_centre, first, total)
