@@ -25,7 +25,7 @@ from perilune._cluster.remote import open_world
 from perilune._cluster.server import PrivateServer
 from perilune._local import Flight, local_workers
 from perilune._logs import configure_logs
-from perilune_automation.registry import read_order
+from perilune_automation.guidance.registry import read_order
 from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.inputs import GiveOrder, Spawn

@@ -1,15 +1,16 @@
 """One shard's automation: answers physics' snapshots with its actors' commands. It has no bus and no clock."""
 
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
-from perilune_automation.actor import Actor
-from perilune_automation.command import Command, command_table
-from perilune_automation.records import Ending
-from perilune_automation.rulebook import Rulebook
-from perilune_automation.ship import rows
+from perilune_automation.guidance.command import Command, command_table
+from perilune_automation.guidance.ship import rows
+from perilune_automation.guidance.storage import StateReader, StateWriter
+from perilune_automation.runtime.actor import Actor
+from perilune_automation.runtime.migrations import automation_1_to_2
+from perilune_automation.runtime.records import Ending
+from perilune_automation.runtime.rulebook import Rulebook
 from perilune_shared.dynamics.records import Table
 from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, Input, SetRules, Spawn, WatchdogAbort
 from perilune_shared.wire.messages import (
@@ -35,17 +36,18 @@ from perilune_shared.world.targets import Publication, Target
 
 
 class AutomationShard:
-    def __init__(self, load: Load, thinker: Executor | None = None) -> None:
-        """Long solves run on `thinker`; without one, when they fall due."""
+    def __init__(self, load: Load) -> None:
         saved = load.saved.automation if load.saved else {}
-        self._world, self._thinker = build_world(load.setting), thinker
+        if saved and "format" not in saved:
+            saved = automation_1_to_2(saved)
+        self._world = build_world(load.setting)
         self._roster = Roster(load.shard, load.shards, load.saved.members if load.saved else None)
         self._targets = {one.name: Target(self._world.system, one) for one in saved.get("targets", ())}
         self._rulebook = Rulebook(self._world.system, self._targets, saved.get("rules"))
         self._actors: dict[int, Actor] = {}
         """By slot, for the ships that have ever been woken."""
         for slot, actor in saved.get("actors", ()):
-            self._actor(slot).restore(actor)
+            self._actor(slot).restore(actor, StateReader(self._world, saved["fields"]))
         self._chasers = set(saved.get("chasers", ()))
         """The slots of the actors that may have an order with a target."""
 
@@ -91,7 +93,7 @@ class AutomationShard:
             actor = self._actors[slot]
             if named := {order["target"] for order in actor.open_orders if isinstance(order.get("target"), str)}:
                 wanted |= named
-                if actor.progress and str(actor.progress.log.table.get("target")) in moved:
+                if actor.runner and str(actor.runner.state.table.get("target")) in moved:
                     wake.add(slot)
             else:
                 self._chasers.remove(slot)
@@ -116,13 +118,13 @@ class AutomationShard:
                 self._chasers.discard(slot)
                 wake.discard(slot)
             case SetRules(rules=rules):
-                self._rulebook.set(slot, actor.dossier.vehicle.fuel_capacity, rules)
+                self._rulebook.set(slot, actor.context.vehicle.fuel_capacity, rules)
             case GiveOrder(order=order, interrupt=interrupt) if not actor.knows(order.get("id", "")):
                 self._give(slot, [order], interrupt, time, wake, events)
             case Cancel(order_id=order_id):
                 actor.cancel(order_id, Ending("cancelled", "cancelled", "cancelled on request"), time, events)
                 self._rulebook.rearm(slot, actor.open_orders)
-                if not actor.progress or order_id in (None, actor.progress.log.id):
+                if not actor.runner or order_id in (None, actor.runner.id):
                     wake.add(slot)
             case WatchdogAbort(order_id=order_id, time=since, reason=reason):
                 actor.post(order_id, since, Ending("aborted", "watchdog", reason))
@@ -170,11 +172,11 @@ class AutomationShard:
         events: list[Event] = []
         time = float(snapshots["time"][0, 0])
         fired, quiet = self._rulebook.check(snapshots)
-        for standing in fired:
-            rule, name = standing.rule, self._roster.names[standing.slot]
+        for ship_rule in fired:
+            rule, name = ship_rule.rule, self._roster.names[ship_rule.slot]
             events.append({"time": time, "ship": name, "kind": "rule", "rule": rule.get("name", "rule")})
-            standing.awaiting = self._give(
-                standing.slot, rule["then"], rule.get("interrupt", False), time, wake, events
+            ship_rule.awaiting = self._give(
+                ship_rule.slot, rule["then"], rule.get("interrupt", False), time, wake, events
             )
         return RuleResult(_in_order(wake), events, quiet)
 
@@ -183,8 +185,11 @@ class AutomationShard:
         return {self._roster.names[row[0]]: self._actors[row[0]].records(row) for row in rows(with_actors)}
 
     def _save(self) -> dict[str, Any]:
+        writer = StateWriter()
         return {
-            "actors": [[slot, actor.save()] for slot, actor in self._actors.items()],
+            "format": 2,
+            "actors": [[slot, actor.save(writer)] for slot, actor in self._actors.items()],
+            "fields": writer.fields,
             "chasers": sorted(self._chasers),
             "rules": self._rulebook.save(),
             "targets": [target.publication for target in self._targets.values()],
@@ -193,7 +198,7 @@ class AutomationShard:
     def _actor(self, slot: int) -> Actor:
         if slot not in self._actors:
             name, vehicle = self._roster.names[slot], vehicle_of(self._world, self._roster.group(slot))
-            self._actors[slot] = Actor(name, vehicle, self._world, self._targets, self._thinker)
+            self._actors[slot] = Actor(name, vehicle, self._world, self._targets)
         return self._actors[slot]
 
 

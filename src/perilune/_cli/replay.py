@@ -78,7 +78,7 @@ def _play(reader: "RecordingReader", broker: Broker, time_scale: float, paused: 
 def _verify(reader: "RecordingReader", tolerance: float, as_json: bool) -> NoReturn:
     from perilune._cli.progress import compile_notice
     from perilune._recording.verification import verify
-    from perilune_automation.progress import plain
+    from perilune_automation.guidance.execution import plain
 
     with compile_notice():
         verification = verify(reader, tolerance)

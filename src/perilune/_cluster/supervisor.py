@@ -21,7 +21,7 @@ from numba.core import event
 
 from perilune._cli.app import Exit, complain
 from perilune._cluster.server import die_with_parent
-from perilune_automation.blackbox import ROUNDS, THINKER
+from perilune_automation.runtime.blackbox import ROUNDS, THINKER
 from perilune_shared.wire.broker import Unreachable
 from perilune_shared.wire.heartbeats import FaultReport
 from perilune_shared.world.errors import InputError

@@ -1,0 +1,1 @@
+"""Flight close to another craft: the final approach, `dock` and `undock`."""

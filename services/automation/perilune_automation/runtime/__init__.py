@@ -1,0 +1,1 @@
+"""What runs maneuvers: an actor for each ship, its supervisor, its rules, and the planners."""

@@ -1,0 +1,126 @@
+"""A ship's actor: its queue of orders, the one that it is flying, and the records of those that have ended."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from perilune_automation.guidance.command import Attitude, Command
+from perilune_automation.guidance.maneuver import Progress
+from perilune_automation.guidance.ship import Row, Ship, ShipContext, Status
+from perilune_automation.guidance.storage import StateReader, StateWriter, Stored, require_maneuver
+from perilune_automation.runtime.blackbox import ROUNDS
+from perilune_automation.runtime.records import Ending, unstarted_record
+from perilune_automation.runtime.runner import OrderRunner, OrderState
+from perilune_shared.orbits.vectors import vector
+from perilune_shared.wire.messages import Event, OrderRecord
+from perilune_shared.world.classes import Vehicle
+from perilune_shared.world.limits import MOST_ORDERS
+from perilune_shared.world.setting import World
+from perilune_shared.world.targets import Target
+
+
+class Actor:
+    """It is a plain object, which costs nothing while it sleeps."""
+
+    def __init__(self, name: str, vehicle: Vehicle, world: World, targets: Mapping[str, Target]) -> None:
+        self.history: list[OrderRecord] = []
+        """The records of its last `MOST_ORDERS` finished orders."""
+        self.context = ShipContext(name, vehicle, world, targets, self.history)
+        self.queue: list[dict[str, Any]] = []
+        self.runner: OrderRunner | None = None
+        self._given = 0
+        self._mailbox: dict[str, tuple[float, Ending]] = {}
+        """How an order is to end, by its id. That happens at its first wake-up from the given time on."""
+        self._last_command = Command(Attitude.PROGRADE)
+
+    def save(self, writer: StateWriter) -> Stored:
+        last = self._last_command
+        return {
+            "history": list(self.history),
+            "queue": list(self.queue),
+            "running": self.runner and self.runner.save(writer),
+            "given": self._given,
+            "mailbox": {order: {"time": time, **ending._asdict()} for order, (time, ending) in self._mailbox.items()},
+            "steering": {"attitude": last.attitude, "direction": vector(last.direction), "turn": vector(last.turn)},
+        }
+
+    def restore(self, saved: Stored, reader: StateReader) -> None:
+        self.history[:], self.queue, self._given = saved["history"], list(saved["queue"]), saved["given"]
+        for order in self.queue:
+            require_maneuver(order["type"])
+        self.runner = saved["running"] and OrderRunner.load(saved["running"], reader)
+        for order_id, posted in saved["mailbox"].items():
+            self.post(order_id, posted["time"], Ending(*(posted[field] for field in Ending._fields)))
+        last = saved["steering"]
+        self._last_command = Command(Attitude(last["attitude"]), vector(last["direction"]), vector(last["turn"]))
+
+    @property
+    def open_orders(self) -> list[dict[str, Any]]:
+        return [self.runner.state.table, *self.queue] if self.runner else self.queue
+
+    def knows(self, order_id: str) -> bool:
+        return any(order["id"] == order_id for order in (*self.open_orders, *self.history))
+
+    def give(self, orders: Iterable[dict[str, Any]]) -> None:
+        for order in orders:
+            self._given += 1
+            self.queue.append(order if "id" in order else {**order, "id": f"{self.context.name}-{self._given}"})
+
+    def cancel(self, order_id: str | None, ending: Ending, time: float, events: list[Event]) -> None:
+        """End one order, or all. The one in flight ends at its next wake-up, which has the ship's state."""
+        if self.runner and order_id in (None, self.runner.id):
+            self.post(self.runner.id, time, ending)
+        queue, self.queue = self.queue, []
+        for order in queue:
+            if order_id in (None, order["id"]):
+                self._file(unstarted_record(order, ending, time), events)
+            else:
+                self.queue.append(order)
+
+    def post(self, order_id: str, time: float, ending: Ending) -> None:
+        """Have an order end at its first wake-up from a time on. It may be one that a rule has yet to give."""
+        self._mailbox[order_id] = (time, ending)
+
+    def wake(self, row: Row, events: list[Event]) -> Command:
+        """Fly orders until one of them gives a command, or none is left."""
+        while not isinstance(outcome := self._fly(ship := Ship(self.context, row), events), Command):
+            assert self.runner is not None
+            runner, self.runner = self.runner, None
+            self._file(runner.record(outcome, ship), events)
+            if outcome.outcome == "aborted":
+                self.cancel(
+                    None, Ending("cancelled", "earlier_order_aborted", f"{runner.id} aborted"), ship.time, events
+                )
+        self._last_command = outcome.following(self._last_command, ship)
+        return self._last_command
+
+    def records(self, row: Row) -> list[OrderRecord]:
+        running = []
+        if self.runner:
+            ship = Ship(self.context, row)
+            running.append(self.runner.record(Ending("running"), ship))
+            if self.runner.id not in self._mailbox:  # its wording may be what the watchdog is ending it for
+                ROUNDS.enter(ship.name, self.runner.id, ship.time)
+                running[0]["status_text"] = self.runner.status_text(ship)
+        return [*self.history, *running, *(unstarted_record(order, Ending("pending")) for order in self.queue)]
+
+    def _fly(self, ship: Ship, events: list[Event]) -> Command | Ending:
+        if self.runner is None:
+            if not self.queue:
+                return Command()
+            not_before = self.queue[0].get("not_before") or 0.0
+            if not_before > ship.time and ship.status != Status.CRASHED:
+                return Command(wake_time=not_before)
+            self.runner = OrderRunner(OrderState(self.queue.pop(0)), Progress(ship.time, ship.delta_v))
+        if (posted := self._mailbox.get(self.runner.id)) and posted[0] <= ship.time:
+            return posted[1]
+        ROUNDS.enter(ship.name, self.runner.id, ship.time)
+        return self.runner.wake(ship, events)
+
+    def _file(self, record: OrderRecord, events: list[Event]) -> None:
+        self._mailbox.pop(record["id"], None)
+        self.history.append(record)
+        del self.history[:-MOST_ORDERS]
+        summary = {key: record[key] for key in ("type", "outcome", "reason_code", "reason", "delta_v")}
+        events.append(
+            {"time": record["ended"], "ship": self.context.name, "kind": "order", "order": record["id"], **summary}
+        )
