@@ -6,12 +6,13 @@ import numpy as np
 
 from perilune_automation.guidance.command import Command, command_table
 from perilune_automation.guidance.ship import rows
-from perilune_automation.guidance.storage import StateReader, StateWriter
+from perilune_automation.guidance.storage import Incompatible, StateReader, StateWriter
 from perilune_automation.runtime.actor import Actor
-from perilune_automation.runtime.migrations import automation_1_to_2
 from perilune_automation.runtime.records import Ending
 from perilune_automation.runtime.rulebook import Rulebook
 from perilune_shared.dynamics.records import Table
+from perilune_shared.formats import FormatError
+from perilune_shared.formats.automation import migrate_automation
 from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, Input, SetRules, Spawn, WatchdogAbort
 from perilune_shared.wire.messages import (
     BoundaryInputs,
@@ -37,17 +38,18 @@ from perilune_shared.world.targets import Publication, Target
 
 class AutomationShard:
     def __init__(self, load: Load) -> None:
-        saved = load.saved.automation if load.saved else {}
-        if saved and "format" not in saved:
-            saved = automation_1_to_2(saved)
+        saved = migrate_automation(load.saved.automation, load.saved.format) if load.saved else {}
         self._world = build_world(load.setting)
         self._roster = Roster(load.shard, load.shards, load.saved.members if load.saved else None)
         self._targets = {one.name: Target(self._world.system, one) for one in saved.get("targets", ())}
         self._rulebook = Rulebook(self._world.system, self._targets, saved.get("rules"))
         self._actors: dict[int, Actor] = {}
-        """By slot, for the ships that have ever been woken."""
+        """The actors by slot, for the ships that have ever been woken."""
         for slot, actor in saved.get("actors", ()):
-            self._actor(slot).restore(actor, StateReader(self._world, saved["fields"]))
+            try:
+                self._actor(slot).restore(actor, StateReader(self._world, saved["fields"]))
+            except Incompatible as fault:
+                raise FormatError(f"ship {self._roster.names[slot]!r}: {fault}") from None
         self._chasers = set(saved.get("chasers", ()))
         """The slots of the actors that may have an order with a target."""
 
@@ -56,7 +58,7 @@ class AutomationShard:
             case Snapshots(snapshots):
                 return self._steer(snapshots)
             case BoundaryInputs():
-                return self._brief(question)
+                return self._take_in(question)
             case RuleQuery(snapshots):
                 return self._apply_rules(snapshots)
             case OrdersQuery(snapshots):
@@ -64,7 +66,7 @@ class AutomationShard:
             case Save():
                 return self._save()
             case Load():
-                return Ready()
+                return Ready([slot for slot, one in self._actors.items() if one.runner and one.runner.needs_resuming])
 
     def _steer(self, snapshots: Table) -> Commands:
         packed, finished, services = [], [], []
@@ -81,7 +83,7 @@ class AutomationShard:
                 self._rulebook.rearm(row[0], actor.open_orders)
         return Commands(command_table(packed), finished, services, events)
 
-    def _brief(self, briefing: BoundaryInputs) -> WakeList:
+    def _take_in(self, briefing: BoundaryInputs) -> WakeList:
         wake: set[int] = set()
         events: list[Event] = []
         for change in briefing.inputs:
@@ -187,7 +189,6 @@ class AutomationShard:
     def _save(self) -> dict[str, Any]:
         writer = StateWriter()
         return {
-            "format": 2,
             "actors": [[slot, actor.save(writer)] for slot, actor in self._actors.items()],
             "fields": writer.fields,
             "chasers": sorted(self._chasers),

@@ -7,7 +7,7 @@ from perilune_automation.shard import AutomationShard
 from perilune_shared.wire.hosting import Host
 
 
-def automation_host(*_: Any) -> Host[AutomationShard]:
+def automation_host() -> Host[AutomationShard]:
     return Host(lambda envelope: AutomationShard(envelope.body), _work, lambda shard: None)
 
 

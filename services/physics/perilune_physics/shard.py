@@ -18,6 +18,7 @@ from perilune_shared.wire.messages import (
     Load,
     OrdersQuery,
     PhysicsState,
+    Ready,
     Report,
     RuleQuery,
     RuleResult,
@@ -57,7 +58,9 @@ class PhysicsShard:
     def answer(self, request: Load | Tick | Report | Save) -> Operation[Any]:
         match request:
             case Load(saved=saved):
-                return (yield replace(request, saved=saved and replace(saved, physics=PhysicsState())))
+                ready: Ready = yield replace(request, saved=saved and replace(saved, physics=PhysicsState()))
+                self._fleet.wake(np.array(ready.resuming, np.int64), self._world.time_of(self._tick))
+                return ready
             case Tick():
                 return (yield from self._run(request))
             case Report(names):

@@ -55,11 +55,13 @@ class Timeline:
 
     def load(self, checkpoint: Checkpoint | None = None) -> Operation[None]:
         """Begin with an empty world, or from a checkpoint with as many shards."""
-        count = self.shard_count
-        yield {k: Load(self.setting, k, count, checkpoint.shards[k] if checkpoint else None) for k in range(count)}
+        count, parts = self.shard_count, dict(enumerate(checkpoint.shards if checkpoint else ()))
+        ready = yield {k: Load(self.setting, k, count, parts.get(k)) for k in range(count)}
         if checkpoint:
             saved = checkpoint.timeline
-            self._shards = list(saved.shards)
+            self._shards = [
+                replace(one, steady_until=0) if ready[k].resuming else one for k, one in enumerate(saved.shards)
+            ]
             self._news = {publication.name: publication for publication in saved.news}
             self._followed, self.guidance_steps = set(saved.followed), saved.guidance_steps
 

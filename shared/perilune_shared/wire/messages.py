@@ -92,7 +92,8 @@ class Load:
 @message(Tag.READY)
 @dataclass(frozen=True)
 class Ready:
-    pass
+    resuming: list[int] = field(default_factory=list)
+    """After a `Load`, the slots of the ships that must be woken at once, since their orders are taken up again."""
 
 
 # The scheduler asks physics.

@@ -13,9 +13,9 @@ from perilune._cluster.monitoring import Monitor, monitoring
 from perilune._cluster.supervisor import Incarnation
 from perilune._local import run
 from perilune._result import present
+from perilune_automation.guidance.registry import find_maneuver, maneuver_names
 from perilune_automation.runtime.blackbox import ROUNDS
 from perilune_automation.runtime.checking import answer_check
-from perilune_automation.guidance.registry import find_maneuver, maneuver_names
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.gateway.server import Gateway
@@ -115,7 +115,7 @@ async def _host_shards(
     role: Literal["physics", "automation"], bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event
 ) -> None:
     broker = bus.connection.broker
-    host: Host[Any] = physics_host(bus) if role == "physics" else automation_host(lambda: member.suspects())
+    host: Host[Any] = physics_host(bus) if role == "physics" else automation_host()
     heartbeat = WorkerHeartbeat(
         role, incarnation.name, this_build(), 0, "starting", incarnation.succeeds, incarnation.faults
     )

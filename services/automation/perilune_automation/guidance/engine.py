@@ -71,12 +71,13 @@ class EngineEstimate(NamedTuple):
         if self.is_exact or not command.throttle or command.attitude is None or ship.status == Status.LANDED:
             return self
         motion = ship.position, ship.velocity, ship.fuel, ship.delta_v, ship.pointing, ship.turning
-        return self._replace(stretch=_Stretch(ship.time, ship.body.index, *motion, *command[:4]))
+        steering = command.attitude, command.direction, command.turn, command.throttle
+        return self._replace(stretch=_Stretch(ship.time, ship.body.index, *motion, *steering))
 
     def updated(self, ship: Ship) -> "EngineEstimate":
         if (stretch := self.stretch) is None:
             return self
-        before = self.applied(ship).changed(**dict(zip(stretch._fields[:-4], stretch, strict=False)))
+        before = self.applied(ship).changed(None, **dict(zip(stretch._fields[:-4], stretch, strict=False)))
         twin = Trial(before).fly(Command(*stretch[-4:], wake_time=ship.time))
         spent, expected, burnt = ship.delta_v - before.delta_v, twin.delta_v - before.delta_v, before.fuel - ship.fuel
         is_comparable = twin.time == ship.time and twin.status == ship.status and burnt > 1e-9 * ship.mass

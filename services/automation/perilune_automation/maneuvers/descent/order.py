@@ -6,7 +6,8 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import Field, StrictBool, model_validator
 
 from perilune_automation.guidance.execution import Execution
-from perilune_automation.guidance.maneuver import Order, Span
+from perilune_automation.guidance.keys import Span
+from perilune_automation.guidance.maneuver import Order
 from perilune_automation.guidance.ship import Ship
 from perilune_automation.maneuvers.descent.aiming import Burn, Entry
 from perilune_automation.maneuvers.descent.calibration import Calibration

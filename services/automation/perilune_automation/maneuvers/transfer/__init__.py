@@ -7,7 +7,8 @@ from typing import Any
 
 from perilune_automation.guidance.maneuver import Abort, Goto, Maneuver, Outcome, Phase, Start
 from perilune_automation.guidance.ship import Ship
-from perilune_automation.maneuvers.transfer import approach, settle
+from perilune_automation.maneuvers.proximity import approach
+from perilune_automation.maneuvers.transfer import settle
 from perilune_automation.maneuvers.transfer.arcs import phases as arcs
 from perilune_automation.maneuvers.transfer.brachistochrone import phases as brachistochrone
 from perilune_automation.maneuvers.transfer.goals import final_orbit, find_goal

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PlainValidator, StrictBool, ValidationInfo, WithJsonSchema, model_validator
 
-from perilune_automation.guidance.maneuver import Order, Span
+from perilune_automation.guidance.keys import Span
+from perilune_automation.guidance.maneuver import Order
 from perilune_shared.world.errors import unknown
 from perilune_shared.world.limits import FARTHEST
 from perilune_shared.world.quantities import Length, read_quantity

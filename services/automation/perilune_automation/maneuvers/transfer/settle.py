@@ -67,11 +67,7 @@ def _retreat(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
     except Abort:
         pass  # the first cause is the one to report, with the orbit that the ship is left in
     where = f"about {ship.body.name} ({orbit_in_words(ship)})"
-    fate = (
-        f"the ship went to a safe orbit {where}"
-        if ship.is_in_safe_orbit
-        else f"the ship cannot reach a safe orbit {where}"
-    )
+    fate = f"the ship {'went to' if ship.is_in_safe_orbit else 'cannot reach'} a safe orbit {where}"
     raise Abort(code, f"{reason}; {fate}", **details)
 
 

@@ -1,18 +1,25 @@
 """Brings automation's part of a checkpoint up to the present format."""
 
+import struct
 from typing import Any
 
-from perilune_automation.guidance.ship import as_table
+import numpy as np
+
+from perilune_shared.dynamics.records import SNAPSHOT
 from perilune_shared.orbits.vectors import ZERO
 
 Stored = dict[str, Any]
 
 
-def automation_1_to_2(saved: Stored) -> Stored:
+def migrate_automation(saved: Stored, written_in: int) -> Stored:
+    """A maneuver's own state is left as it is, since each maneuver has a version of its own."""
+    return _from_format_1(saved) if written_in == 1 else saved
+
+
+def _from_format_1(saved: Stored) -> Stored:
     """Format 1 kept a maneuver's state by position and with no version, which makes it version 1 with no fields."""
     return {
         **saved,
-        "format": 2,
         "fields": {},
         "actors": [[slot, _actor(actor)] for slot, actor in saved["actors"]],
         "rules": [
@@ -38,7 +45,7 @@ def _actor(actor: Stored) -> Stored:
 def _order(log: Stored, state: bytes | None, is_restarting: bool) -> Stored:
     progress = {key: log[key] for key in ("started", "delta_v_before", "phases", "resolved")}
     thinking = log["thinking_about"] and {
-        "snapshot": as_table(log["thinking_about"]),
+        "snapshot": np.frombuffer(struct.pack("4q20d", *log["thinking_about"]), SNAPSHOT),
         "target": log["thinking_of"],
         "missed_news": log["missed_news"],
     }
