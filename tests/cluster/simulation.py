@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-from concurrent.futures import Executor, Future
 from contextlib import suppress
 
 from cluster.network import Network, Port
@@ -18,18 +17,6 @@ from perilune_shared.wire.racing import race
 
 ROLES = ("scheduler", "physics", "automation")
 WORLD = "default"
-
-
-class _AtOnce(Executor):
-    """A thread would not keep to the virtual clock."""
-
-    def submit(self, work, *arguments):
-        future = Future()
-        try:
-            future.set_result(work(*arguments))
-        except Exception as error:
-            future.set_exception(error)
-        return future
 
 
 class Process(Port):
@@ -69,7 +56,7 @@ class Process(Port):
             await subscription.unsubscribe()
 
     async def _host(self, build):
-        host = physics_host(self) if self.role == "physics" else automation_host(thread=_AtOnce())
+        host = physics_host(self) if self.role == "physics" else automation_host()
         member = Member(WORLD, WorkerHeartbeat(self.role, self.name, build, 0), host)
         await member.join(self, host.handle)
         self.start(member.send_heartbeats(self))
