@@ -14,7 +14,7 @@ from perilune_automation.maneuvers.proximity.closing import Closing, best_closin
 from perilune_automation.maneuvers.transfer.goals import Goal, find_goal
 from perilune_automation.maneuvers.transfer.order import Rendezvous
 from perilune_automation.maneuvers.transfer.pulse import effort, fire, plan_pulse
-from perilune_automation.maneuvers.transfer.state import Approach, State
+from perilune_automation.maneuvers.transfer.state import Approach, JourneyState
 from perilune_shared.dynamics.records import Cause, Status
 from perilune_shared.orbits.vectors import norm
 
@@ -51,7 +51,7 @@ def is_next_door(order: Rendezvous, ship: Ship) -> bool:
     return order.flight_time is None and is_within_reach(goal, ship, margin=0.1)
 
 
-def _approach(order: Rendezvous, state: State, ship: Ship) -> tuple[State, Outcome]:
+def _approach(order: Rendezvous, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     approach = state.approach
     if state.arrived is None:
         state = state._replace(arrived=ship.time)
@@ -125,7 +125,7 @@ def _time_to_stray(speed: float, ship: Ship) -> float:
     return min((1.0 - _SURE) * NEAR / max(speed, 1e-6), circuit(ship) / 30.0)
 
 
-def _berth(order: Rendezvous, state: State, ship: Ship) -> tuple[State, Outcome]:
+def _berth(order: Rendezvous, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     if ship.cause != Cause.SERVED:
         return state, Command(service=("dock", order.target))
     if ship.status != Status.DOCKED:
@@ -133,16 +133,16 @@ def _berth(order: Rendezvous, state: State, ship: Ship) -> tuple[State, Outcome]
     return state, Done(_details(state, ship))
 
 
-def _details(state: State, ship: Ship) -> dict[str, Any]:
+def _details(state: JourneyState, ship: Ship) -> dict[str, Any]:
     return {"distance": state.approach.distance, "relative_speed": state.approach.speed, **state.details(ship.time)}
 
 
-def _deadline(order: Rendezvous, state: State, ship: Ship) -> float:
+def _deadline(order: Rendezvous, state: JourneyState, ship: Ship) -> float:
     """A weak engine may need dozens of orbits, and a ship's state is confirmed only once a tick."""
     return 86_400.0 + min(60.0 * circuit(ship), 30 * 86_400.0) + 10.0 * ship.world.options.tick
 
 
-def _status(order: Rendezvous, state: State, ship: Ship) -> str:
+def _status(order: Rendezvous, state: JourneyState, ship: Ship) -> str:
     try:
         distance, speed = map(norm, offset(find_goal(order.target, ship), ship))
     except Abort:
@@ -150,7 +150,7 @@ def _status(order: Rendezvous, state: State, ship: Ship) -> str:
     return f"Rendezvous — approach, {distance:,.0f} m at {speed:,.1f} m/s"
 
 
-PHASES: dict[str, Phase[Any, State]] = {
+PHASES: dict[str, Phase[Any, JourneyState]] = {
     "approach": Phase(_approach, _deadline, ("berth", "start_over"), _status),
     "berth": Phase(_berth, 1.0, shown_as="approach"),
 }

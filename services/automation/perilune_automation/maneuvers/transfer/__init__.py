@@ -5,15 +5,15 @@ Each part has its own rows of the one table of phases, and its own slot in the s
 
 from typing import Any
 
-from perilune_automation.guidance.maneuver import Abort, Goto, Maneuver, Outcome, Phase, Start
+from perilune_automation.guidance.maneuver import Abort, Goto, Maneuver, Outcome, Phase, Progress, Start
 from perilune_automation.guidance.ship import Ship
 from perilune_automation.maneuvers.proximity import approach
-from perilune_automation.maneuvers.transfer import settle
+from perilune_automation.maneuvers.transfer import arrival
 from perilune_automation.maneuvers.transfer.arcs import phases as arcs
 from perilune_automation.maneuvers.transfer.brachistochrone import phases as brachistochrone
 from perilune_automation.maneuvers.transfer.goals import final_orbit, find_goal
 from perilune_automation.maneuvers.transfer.order import Journey, Rendezvous, Transfer
-from perilune_automation.maneuvers.transfer.state import State
+from perilune_automation.maneuvers.transfer.state import JourneyState
 from perilune_shared.dynamics.records import Status
 
 _MOST_ATTEMPTS = 8
@@ -29,37 +29,51 @@ def _first_phase(order: Journey, ship: Ship) -> str:
     return arcs.FIRST_ROW
 
 
-def _start_over(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
+def _start_over(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     if state.attempt >= _MOST_ATTEMPTS:
         raise Abort("target_evades", f"the ship set out {state.attempt} times, and its goal was gone each time")
-    return State(state.delta_v_before, state.departed, attempt=state.attempt + 1), Goto(_first_phase(order, ship))
+    return JourneyState(state.delta_v_before, state.departed, attempt=state.attempt + 1), Goto(
+        _first_phase(order, ship)
+    )
 
 
-def _begin_rendezvous(order: Rendezvous, ship: Ship) -> Start[State]:
+def _begin_rendezvous(order: Rendezvous, ship: Ship) -> Start[JourneyState]:
     goal = find_goal(order.target, ship)
     if order.dock and goal.kind != "station":
         raise Abort("invalid_target", f"{goal.name} is not a station, so the ship cannot dock there")
     resolved = {"strategy": order.strategy, "target_type": goal.kind, "target_body": goal.body(ship.time).name}
-    return Start(State(ship.delta_v), _first_phase(order, ship), resolved)
+    return Start(JourneyState(ship.delta_v), _first_phase(order, ship), resolved)
 
 
-def _begin_transfer(order: Transfer, ship: Ship) -> Start[State]:
+def _begin_transfer(order: Transfer, ship: Ship) -> Start[JourneyState]:
     body, radius = final_orbit(order, ship)
     resolved = {"strategy": order.strategy, "target_body": body.name, "target_sma": radius}
-    return Start(State(ship.delta_v), _first_phase(order, ship), resolved)
+    return Start(JourneyState(ship.delta_v), _first_phase(order, ship), resolved)
 
 
-_PARTS: dict[str, Phase[Any, State]] = {
+def _resume(order: Journey, progress: Progress, ship: Ship) -> Start[JourneyState]:
+    has_left = any(phase in progress.phases for phase in ("departure", "escape"))
+    state = JourneyState(progress.delta_v_before, progress.started if has_left else None)
+    if progress.phases[-1] == "approach":
+        state, goto = arrival.hand_over(order, state, ship)
+    elif order.strategy == "brachistochrone":
+        state, goto = brachistochrone.resume(order, state, progress, ship)
+    else:
+        goto = Goto(arcs.FIRST_ROW)
+    return Start(state, goto.phase)
+
+
+_PARTS: dict[str, Phase[Any, JourneyState]] = {
     **approach.PHASES,
     **arcs.PHASES,
     **brachistochrone.PHASES,
-    "settle": settle.SETTLE,
+    "settle": arrival.SETTLE,
 }
-_START_OVER: Phase[Any, State] = Phase(_start_over, 1.0, tuple(_PARTS), shown_as="transfer_plan")
+_START_OVER: Phase[Any, JourneyState] = Phase(_start_over, 1.0, tuple(_PARTS), shown_as="transfer_plan")
 _PHASES = {
-    **{name: settle.with_retreat(phase) for name, phase in {**_PARTS, "start_over": _START_OVER}.items()},
-    "retreat": settle.RETREAT,
+    **{name: arrival.with_retreat(phase) for name, phase in {**_PARTS, "start_over": _START_OVER}.items()},
+    "retreat": arrival.RETREAT,
 }
 
-RENDEZVOUS = Maneuver("rendezvous", Rendezvous, State, _begin_rendezvous, _PHASES, version=2)
-TRANSFER = Maneuver("transfer", Transfer, State, _begin_transfer, _PHASES, version=2)
+RENDEZVOUS = Maneuver("rendezvous", Rendezvous, JourneyState, _begin_rendezvous, _PHASES, version=2, resume=_resume)
+TRANSFER = Maneuver("transfer", Transfer, JourneyState, _begin_transfer, _PHASES, version=2, resume=_resume)

@@ -6,6 +6,7 @@ from pydantic import Field, PlainValidator, StrictBool, ValidationInfo, WithJson
 
 from perilune_automation.guidance.keys import Span
 from perilune_automation.guidance.maneuver import Order
+from perilune_automation.guidance.ship import Body, Ship
 from perilune_shared.world.errors import unknown
 from perilune_shared.world.limits import FARTHEST
 from perilune_shared.world.quantities import Length, read_quantity
@@ -59,6 +60,11 @@ class Transfer(Journey):
     target_body: BodyName
     target_altitude: Annotated[Length, Field(gt=0, le=FARTHEST)] | None = None
     """Left out, the body's safe orbit altitude."""
+
+    def final_orbit(self, ship: Ship) -> tuple[Body, float]:
+        """The body that it ends about, and the radius of its circular orbit."""
+        body = ship.find_body(self.target_body)
+        return body, body.radius + (self.target_altitude or body.safe_orbit_altitude)
 
     @model_validator(mode="after")
     def _orbit_exists(self, info: ValidationInfo) -> Self:

@@ -31,7 +31,7 @@ class Failure(NamedTuple):
     details: dict[str, Any]
 
 
-class State(NamedTuple):
+class JourneyState(NamedTuple):
     delta_v_before: float
     """The ship's reading as the order began."""
     departed: float | None = None
@@ -42,7 +42,7 @@ class State(NamedTuple):
     """Counts the times that it has set out, since a target that maneuvers may slip away."""
     approach: Approach = Approach()
     voyage: Voyage | None = None
-    dash: Dash | None = None
+    brachistochrone: Dash | None = None
     settling: Execution | None = None
     failure: Failure | None = None
 

@@ -8,7 +8,7 @@ from perilune_automation.guidance.command import Command
 from perilune_automation.guidance.maneuver import Abort, Goto, Outcome, Phase, require_engine
 from perilune_automation.guidance.ship import Ship
 from perilune_automation.maneuvers.orbit_change.target_orbit import TargetOrbit
-from perilune_automation.maneuvers.transfer import settle
+from perilune_automation.maneuvers.transfer import arrival
 from perilune_automation.maneuvers.transfer.arcs import pilot
 from perilune_automation.maneuvers.transfer.arcs.course import Course, Engine
 from perilune_automation.maneuvers.transfer.arcs.ends import Destination, Ring
@@ -18,7 +18,7 @@ from perilune_automation.maneuvers.transfer.arcs.voyage import Voyage
 from perilune_automation.maneuvers.transfer.arcs.windows import SHARE_OF_HOHMANN_TIME, SPARE_TIME
 from perilune_automation.maneuvers.transfer.goals import final_orbit, find_goal
 from perilune_automation.maneuvers.transfer.order import Journey, Rendezvous, Transfer
-from perilune_automation.maneuvers.transfer.state import Failure, State
+from perilune_automation.maneuvers.transfer.state import Failure, JourneyState
 from perilune_shared.dynamics.records import Cause
 from perilune_shared.orbits.vectors import norm
 
@@ -28,10 +28,10 @@ _MOST_PLANS = 30
 _ACROSS = {"departure": "escape", "coast": "interplanetary", "arrival": "capture"}
 _STAGES = ("plane_change", "phase", *_ACROSS, *_ACROSS.values())
 
-Step = tuple[State, Outcome]
+Step = tuple[JourneyState, Outcome]
 
 
-def _plan(order: Journey, state: State, ship: Ship) -> Step:
+def _plan(order: Journey, state: JourneyState, ship: Ship) -> Step:
     """A course that the voyage still has is a corrected one, which a new plan has to beat."""
     require_engine(ship)
     destination = _destination(order, state, ship)
@@ -60,7 +60,7 @@ def _plan(order: Journey, state: State, ship: Ship) -> Step:
     return state._replace(voyage=voyage), Goto(_stage(voyage))
 
 
-def _orders_to_try(order: Journey, state: State) -> list[Journey]:
+def _orders_to_try(order: Journey, state: JourneyState) -> list[Journey]:
     """Once the ship has left, getting there matters more than the strategy's definition."""
     if state.departed is None:
         return [order]
@@ -68,7 +68,7 @@ def _orders_to_try(order: Journey, state: State) -> list[Journey]:
     return [order.model_copy(update={"strategy": one, "flight_time": None, "max_wait": None}) for one in strategies]
 
 
-def _fly(stage: str, order: Journey, state: State, ship: Ship) -> Step:
+def _fly(stage: str, order: Journey, state: JourneyState, ship: Ship) -> Step:
     if ship.cause == Cause.NEWS:
         state = _with(state, has_news=True)
     while _stage(_voyage(state)) == stage:
@@ -79,7 +79,7 @@ def _fly(stage: str, order: Journey, state: State, ship: Ship) -> Step:
     return state, Goto(_stage(_voyage(state)))
 
 
-def _coast(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | None]:
+def _coast(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome | None]:
     """Corrects the course before each burn, and when a target has finished a maneuver."""
     voyage, course, destination = _voyage(state), _course(state), _destination(order, state, ship)
     engine = Engine.of(ship, voyage.gain)
@@ -100,7 +100,7 @@ def _coast(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | N
     return _with(state, course=None), Goto(FIRST_ROW)
 
 
-def _aim(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | None]:
+def _aim(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome | None]:
     voyage, course = _voyage(state), _course(state)
     burn, engine = course.burns[0], Engine.of(ship, voyage.gain)
     if voyage.has_news:
@@ -112,7 +112,7 @@ def _aim(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | Non
     return _with(_departing(order, state, ship.time), firing=pilot.ignite(course, ship, engine)), None
 
 
-def _departing(order: Journey, state: State, time: float) -> State:
+def _departing(order: Journey, state: JourneyState, time: float) -> JourneyState:
     """Starts the clock, if the next burn is the departure."""
     course = _course(state)
     if course.burns[0].role != "departure":
@@ -123,7 +123,7 @@ def _departing(order: Journey, state: State, time: float) -> State:
     return _with(state, course=course, haven=(end.body, norm(end.position)))
 
 
-def _burn(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | None]:
+def _burn(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome | None]:
     """A burn is flown to its end whatever becomes of the target, since half of one may leave the ship falling."""
     voyage = _voyage(state)
     voyage = pilot.measured(voyage, ship, None if voyage.has_news else _destination(order, state, ship))
@@ -131,22 +131,22 @@ def _burn(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | No
     return (state, command) if command else _after_burn(order, state, ship)
 
 
-def _after_burn(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome | None]:
+def _after_burn(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome | None]:
     if len((course := _course(state)).burns) > 1:
         return _with(state, course=course.after_first_burn(), is_aiming=False, firing=None), None
     return _arrive(order, state, ship)
 
 
-def _arrive(order: Journey, state: State, ship: Ship) -> Step:
+def _arrive(order: Journey, state: JourneyState, ship: Ship) -> Step:
     state = _with(state._replace(arrived=ship.time), course=None, firing=None)
     if state.failure:
         return state, Goto("retreat")
-    if isinstance(order, Transfer):
-        return settle.begin(state, ship, *final_orbit(order, ship))
-    return state, Goto("approach")
+    return arrival.hand_over(order, state, ship)
 
 
-def _or_divert(fly: Callable[[Journey, State, Ship], Step], order: Journey, state: State, ship: Ship) -> Step:
+def _or_divert(
+    fly: Callable[[Journey, JourneyState, Ship], Step], order: Journey, state: JourneyState, ship: Ship
+) -> Step:
     """A ship that is aimed at a body when its rendezvous fails flies on, to use the braking fuel that it has kept."""
     try:
         return fly(order, state, ship)
@@ -160,7 +160,7 @@ def _or_divert(fly: Callable[[Journey, State, Ship], Step], order: Journey, stat
         return _with(state, course=None, firing=None, plans=0), Goto(FIRST_ROW)
 
 
-def _destination(order: Journey, state: State, ship: Ship) -> Destination:
+def _destination(order: Journey, state: JourneyState, ship: Ship) -> Destination:
     if state.failure and (haven := _voyage(state).haven):
         return Ring(ship.world.system.bodies[haven[0]], haven[1])
     if isinstance(order, Transfer):
@@ -169,17 +169,17 @@ def _destination(order: Journey, state: State, ship: Ship) -> Destination:
     return find_goal(order.target, ship)
 
 
-def _voyage(state: State) -> Voyage:
+def _voyage(state: JourneyState) -> Voyage:
     assert state.voyage is not None
     return state.voyage
 
 
-def _course(state: State) -> Course:
+def _course(state: JourneyState) -> Course:
     assert state.voyage is not None and state.voyage.course is not None
     return state.voyage.course
 
 
-def _with(state: State, **changes: Any) -> State:
+def _with(state: JourneyState, **changes: Any) -> JourneyState:
     return state._replace(voyage=_voyage(state)._replace(**changes))
 
 
@@ -193,12 +193,12 @@ def _stage(voyage: Voyage) -> str:
     return _ACROSS.get(role, role) if voyage.crosses else role
 
 
-def _deadline(order: Journey, state: State, ship: Ship) -> float:
+def _deadline(order: Journey, state: JourneyState, ship: Ship) -> float:
     course = _course(state)
     return 3_600.0 + 2.0 * (course.burns[-1].ignition - ship.time + ship.burn_time(course.delta_v))
 
 
-def _status(order: Journey, state: State, ship: Ship) -> str:
+def _status(order: Journey, state: JourneyState, ship: Ship) -> str:
     voyage = _voyage(state)
     doing = "making for a safe orbit" if state.failure else _stage(voyage).replace("_", " ")
     if voyage.firing:
@@ -209,7 +209,7 @@ def _status(order: Journey, state: State, ship: Ship) -> str:
 
 _NEXT = (*_STAGES, FIRST_ROW, "settle", "approach")
 
-PHASES: dict[str, Phase[Any, State]] = {
+PHASES: dict[str, Phase[Any, JourneyState]] = {
     FIRST_ROW: Phase(
         partial(_or_divert, _plan), 2.0 * _THINKING_TIME, _NEXT, shown_as="transfer_plan", thinking_time=_THINKING_TIME
     ),

@@ -4,18 +4,17 @@ from functools import partial
 from typing import Any
 
 from perilune_automation.guidance.command import Command
-from perilune_automation.guidance.maneuver import Goto, Outcome, Phase, require_engine
+from perilune_automation.guidance.maneuver import Goto, Outcome, Phase, Progress, require_engine
 from perilune_automation.guidance.ship import Ship
-from perilune_automation.maneuvers.transfer import settle
+from perilune_automation.maneuvers.transfer import arrival
 from perilune_automation.maneuvers.transfer.brachistochrone.budgets import plan
 from perilune_automation.maneuvers.transfer.brachistochrone.course import Course, turning_time
 from perilune_automation.maneuvers.transfer.brachistochrone.dash import Dash, Gauges
 from perilune_automation.maneuvers.transfer.brachistochrone.reviews import after_news, reviewed
 from perilune_automation.maneuvers.transfer.brachistochrone.trip import Trip, destination_of
-from perilune_automation.maneuvers.transfer.goals import final_orbit
-from perilune_automation.maneuvers.transfer.order import Journey, Transfer
+from perilune_automation.maneuvers.transfer.order import Journey
 from perilune_automation.maneuvers.transfer.pulse import fire
-from perilune_automation.maneuvers.transfer.state import State
+from perilune_automation.maneuvers.transfer.state import JourneyState
 from perilune_shared.dynamics.records import Cause
 
 FIRST_ROW = "dash_plan"
@@ -29,31 +28,36 @@ _STAGES = {
 """What each is called on a trip within one sphere of influence, and on one across several."""
 
 
-def _plan(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
+def resume(order: Journey, state: JourneyState, progress: Progress, ship: Ship) -> tuple[JourneyState, Goto]:
+    """Takes the order up again from where the ship is."""
+    return state, Goto(FIRST_ROW)
+
+
+def _plan(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     require_engine(ship)
     trip = Trip(ship, destination_of(order, ship))
     course, reserve = plan(order, trip, _THINKING_TIME)
     dash = Dash(course, trip.body.index, trip.body is not ship.body, reserve)
-    return state._replace(dash=dash), _set_out(dash, ship, delay=_THINKING_TIME)
+    return state._replace(brachistochrone=dash), _set_out(dash, ship, delay=_THINKING_TIME)
 
 
 def _set_out(dash: Dash, ship: Ship, delay: float = 0.0) -> Goto:
     return Goto(_row("wait" if _end("wait", dash.course, ship) > ship.time + delay else "boost", dash.is_across))
 
 
-def _fly(stage: str, order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
-    assert state.dash is not None
-    dash = after_news(state.dash) if ship.cause == Cause.NEWS else state.dash
+def _fly(stage: str, order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
+    assert state.brachistochrone is not None
+    dash = after_news(state.brachistochrone) if ship.cause == Cause.NEWS else state.brachistochrone
     if ship.time >= dash.next_review and not dash.trim:
         dash = reviewed(order, dash.calibrated(ship), ship)
-        if dash.plans != state.dash.plans and dash.course.boost.cutoff > ship.time:
-            return state._replace(dash=dash), _set_out(dash, ship)
+        if dash.plans != state.brachistochrone.plans and dash.course.boost.cutoff > ship.time:
+            return state._replace(brachistochrone=dash), _set_out(dash, ship)
     if dash.trim:
         if command := fire(dash.trim, ship):
-            return state._replace(dash=dash), command
+            return state._replace(brachistochrone=dash), command
         dash = dash._replace(trim=None)
     if ship.time >= (end := _end(stage, dash.course, ship)):
-        return _go_on(stage, order, state._replace(dash=dash), ship)
+        return _go_on(stage, order, state._replace(brachistochrone=dash), ship)
     burn = dash.course.boost if stage == "boost" else dash.course.brake
     command = Command(wake_time=end) if stage == "wait" else burn.command(ship.time)
     if command.throttle and not (dash.engine or dash.at_ignition):
@@ -61,7 +65,7 @@ def _fly(stage: str, order: Journey, state: State, ship: Ship) -> tuple[State, O
         state = state._replace(departed=ship.time if state.departed is None else state.departed)
     if dash.next_review < (command.wake_time or end):
         command = command._replace(wake_time=dash.next_review)
-    return state if dash is state.dash else state._replace(dash=dash), command
+    return state if dash is state.brachistochrone else state._replace(brachistochrone=dash), command
 
 
 def _end(stage: str, course: Course, ship: Ship) -> float:
@@ -70,24 +74,22 @@ def _end(stage: str, course: Course, ship: Ship) -> float:
     return course.boost.cutoff if stage == "boost" else course.brake.ignition if stage == "coast" else course.arrival
 
 
-def _go_on(stage: str, order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
-    assert state.dash is not None
+def _go_on(stage: str, order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
+    assert state.brachistochrone is not None
     if stage != "brake":
-        return state, Goto(_row([*_STAGES][[*_STAGES].index(stage) + 1], state.dash.is_across))
-    if isinstance(order, Transfer):
-        return settle.begin(state, ship, *final_orbit(order, ship))
-    return state, Goto("approach")
+        return state, Goto(_row([*_STAGES][[*_STAGES].index(stage) + 1], state.brachistochrone.is_across))
+    return arrival.hand_over(order, state, ship)
 
 
-def _deadline(order: Journey, state: State, ship: Ship) -> float:
+def _deadline(order: Journey, state: JourneyState, ship: Ship) -> float:
     """Corrections may put the arrival off, for a goal that runs away."""
-    assert state.dash is not None
-    return 3_600.0 + 3.0 * max(state.dash.course.arrival - ship.time, 0.0)
+    assert state.brachistochrone is not None
+    return 3_600.0 + 3.0 * max(state.brachistochrone.course.arrival - ship.time, 0.0)
 
 
-def _status(stage: str, order: Journey, state: State, ship: Ship) -> str:
-    assert state.dash is not None
-    course = state.dash.course
+def _status(stage: str, order: Journey, state: JourneyState, ship: Ship) -> str:
+    assert state.brachistochrone is not None
+    course = state.brachistochrone.course
     doing = {
         "wait": "ignition",
         "boost": "thrusting, cut-off",
@@ -103,11 +105,11 @@ def _row(stage: str, is_across: bool) -> str:
 
 
 _ROWS = tuple(_row(stage, is_across) for stage in _STAGES for is_across in (False, True))
-PHASES: dict[str, Phase[Any, State]] = {
+PHASES: dict[str, Phase[Any, JourneyState]] = {
     FIRST_ROW: Phase(_plan, 2.0 * _THINKING_TIME, _ROWS, shown_as="transfer_plan", thinking_time=_THINKING_TIME),
     **{
         _row(stage, is_across): Phase(
-            partial(_fly, stage), _deadline, (*_ROWS, "approach", "settle"), partial(_status, stage), names[is_across]
+            partial(_fly, stage), _deadline, (*_ROWS, *arrival.ROWS), partial(_status, stage), names[is_across]
         )
         for stage, names in _STAGES.items()
         for is_across in (False, True)

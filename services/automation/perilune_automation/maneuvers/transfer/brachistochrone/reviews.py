@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from perilune_automation.guidance.maneuver import Abort, require_delta_v
 from perilune_automation.guidance.ship import Ship
+from perilune_automation.maneuvers.transfer.arrival import can_stop
 from perilune_automation.maneuvers.transfer.brachistochrone.budgets import replan
 from perilune_automation.maneuvers.transfer.brachistochrone.correcting import corrected
 from perilune_automation.maneuvers.transfer.brachistochrone.course import Course, turning_time
@@ -12,7 +13,6 @@ from perilune_automation.maneuvers.transfer.brachistochrone.trip import Destinat
 from perilune_automation.maneuvers.transfer.goals import LastSeen
 from perilune_automation.maneuvers.transfer.order import Journey
 from perilune_automation.maneuvers.transfer.pulse import plan_pulse
-from perilune_automation.maneuvers.transfer.settle import can_stop
 from perilune_shared.orbits.vectors import ZERO, norm
 
 _BURN, _COAST, _NEWS = 0.35, 0.6, 0.03

@@ -10,19 +10,25 @@ from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.keys import LONGEST_RUN
 from perilune_automation.guidance.maneuver import Abort, Done, Goto, Outcome, Phase
 from perilune_automation.guidance.rehearsal import rehearse
-from perilune_automation.guidance.ship import Body, Ship, Status
+from perilune_automation.guidance.ship import Ship, Status
 from perilune_automation.maneuvers.orbit_change.orders import circularization, orbit_in_words
-from perilune_automation.maneuvers.transfer.order import Journey
-from perilune_automation.maneuvers.transfer.state import Failure, State
+from perilune_automation.maneuvers.transfer.order import Journey, Transfer
+from perilune_automation.maneuvers.transfer.state import Failure, JourneyState
 from perilune_shared.orbits.vectors import norm
 
 _ROUND_ENOUGH = 0.1
 
 
-def begin(state: State, ship: Ship, body: Body, radius: float) -> tuple[State, Outcome]:
-    """For a row that has brought the ship near its final orbit, and lists "settle" among those it goes on to."""
-    arrived = ship.time if state.arrived is None else state.arrived
-    return state._replace(arrived=arrived, settling=circularization(ship, radius)), Goto("settle")
+ROWS = ("approach", "settle")
+"""The rows that `hand_over` may go on to."""
+
+
+def hand_over(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Goto]:
+    """Ends a strategy's part, once it has brought the ship near its target or its final orbit."""
+    state = state._replace(arrived=ship.time if state.arrived is None else state.arrived)
+    if isinstance(order, Transfer):
+        return state._replace(settling=circularization(ship, order.final_orbit(ship)[1])), Goto("settle")
+    return state, Goto("approach")
 
 
 def can_stop(ship: Ship) -> bool:
@@ -30,14 +36,17 @@ def can_stop(ship: Ship) -> bool:
     return ship.is_in_safe_orbit or rehearse(circularization(ship), ship).ship.is_in_safe_orbit
 
 
-def with_retreat(phase: Phase[Any, State]) -> Phase[Any, State]:
+def with_retreat(phase: Phase[Any, JourneyState]) -> Phase[Any, JourneyState]:
     """The same row, but an abort that would leave the ship falling or escaping first takes it to a safe orbit."""
     return replace(phase, fly=partial(_fly_or_retreat, phase.fly), then=(*phase.then, "retreat"))
 
 
 def _fly_or_retreat(
-    fly: Callable[[Journey, State, Ship], tuple[State, Outcome]], order: Journey, state: State, ship: Ship
-) -> tuple[State, Outcome]:
+    fly: Callable[[Journey, JourneyState, Ship], tuple[JourneyState, Outcome]],
+    order: Journey,
+    state: JourneyState,
+    ship: Ship,
+) -> tuple[JourneyState, Outcome]:
     try:
         return fly(order, state, ship)
     except Abort as abort:
@@ -46,7 +55,7 @@ def _fly_or_retreat(
         return state._replace(failure=Failure(abort.code, abort.reason, abort.details), settling=None), Goto("retreat")
 
 
-def _settle(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
+def _settle(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     assert state.settling is not None
     settling, outcome = state.settling.fly(ship)
     if isinstance(outcome, Done):
@@ -54,7 +63,7 @@ def _settle(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
     return state._replace(settling=settling), outcome
 
 
-def _retreat(order: Journey, state: State, ship: Ship) -> tuple[State, Outcome]:
+def _retreat(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     assert state.failure is not None
     code, reason, details = state.failure
     try:
@@ -81,10 +90,10 @@ def _is_parked(settling: Execution, ship: Ship) -> bool:
     return settling.phase != "burn" and ship.elements.eccentricity < _ROUND_ENOUGH
 
 
-def _status(order: Journey, state: State, ship: Ship) -> str:
+def _status(order: Journey, state: JourneyState, ship: Ship) -> str:
     doing = "making for a safe orbit" if state.failure else "rounding the orbit"
     return f"{order.type.capitalize()} — {doing}, {orbit_in_words(ship)}"
 
 
-SETTLE: Phase[Any, State] = Phase(_settle, LONGEST_RUN, (), _status, shown_as="approach")
-RETREAT: Phase[Any, State] = Phase(_retreat, LONGEST_RUN, ("retreat",), _status, shown_as="safe_orbit")
+SETTLE: Phase[Any, JourneyState] = Phase(_settle, LONGEST_RUN, (), _status, shown_as="approach")
+RETREAT: Phase[Any, JourneyState] = Phase(_retreat, LONGEST_RUN, ("retreat",), _status, shown_as="safe_orbit")
