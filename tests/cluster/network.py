@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from perilune_shared.wire.bus import Failed, Unanswered
 from perilune_shared.wire.codec import decode, encode
-from perilune_shared.wire.store import Conflict, Store
+from perilune_shared.wire.store import Conflict, Store, StoreFull
 from perilune_shared.world.errors import InputError
 
 _STORE_WAIT = 0.3
@@ -38,10 +38,13 @@ def run_virtually(work, seconds=3_600):
 class MemoryLog:
     def __init__(self):
         self.entries, self._next, self.grown = {}, 1, asyncio.Event()
+        self.full = False
 
     async def append(self, entry, after=None):
         if after not in (None, self._next - 1):
             raise Conflict
+        if self.full:
+            raise StoreFull("no room")
         self.entries[self._next] = entry
         self._next += 1
         self.grown.set()
@@ -62,7 +65,7 @@ class Network:
 
     def __init__(self, random, faults=0.0):
         self.random, self.faults, self.down = random, faults, False
-        self.store = Store(MemoryLog(), MemoryLog(), MemoryLog())
+        self.store = Store(*(MemoryLog() for _ in Store._fields))
         self.handlers = {}
         self.crashes = []
         """What handlers raised, other than on purpose."""
@@ -133,7 +136,7 @@ class Port:
         async def serve():
             try:
                 outcome = await work()
-            except (Conflict, Failed, InputError) as error:
+            except (Conflict, StoreFull, Failed, InputError) as error:
                 outcome = error
             if answer is not None and outcome is not _SILENCE:
                 self._network.carry(receiver, self, lambda: answer.done() or answer.set_result(outcome))

@@ -3,8 +3,11 @@
 import asyncio
 import itertools
 from contextlib import suppress
+from functools import wraps
+from random import Random
 
-from cluster.network import Network, Port
+import perilune
+from cluster.network import Network, Port, run_virtually
 from perilune._cluster.remote import RemoteWorld
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
@@ -17,6 +20,11 @@ from perilune_shared.wire.racing import race
 
 ROLES = ("scheduler", "physics", "automation")
 WORLD = "default"
+
+ORBIT = {"body": "Earth", "altitude": 7e5}
+STEER = {"type": "steer", "attitude": "prograde", "throttle": 0.001, "duration": 300}
+FLEET = {"fleets": [{"name": "probe", "count": 4, "orbit": ORBIT, "orders": [STEER]}]}
+IDLE = {"ships": [{"name": "idle", "orbit": ORBIT}]}
 
 
 class Process(Port):
@@ -49,17 +57,18 @@ class Process(Port):
             except Refused as refusal:
                 return refusal.code
 
-        subscription = await self.subscribe("front", answer)
+        subscription = await self.subscribe("gateway", answer)
         try:
             await asyncio.Future()
         finally:
             await subscription.unsubscribe()
 
     async def _host(self, build):
-        host = physics_host(self) if self.role == "physics" else automation_host()
+        self.running = None
+        self.host = host = physics_host(self) if self.role == "physics" else automation_host()
         member = Member(WORLD, WorkerHeartbeat(self.role, self.name, build, 0), host)
         await member.join(self, host.handle)
-        self.start(member.send_heartbeats(self))
+        self.start(member.send_heartbeats(self, lambda: self.running))
         await race(member.stay(), self._stop.wait())
         await member.hand_over(self)
 
@@ -96,9 +105,25 @@ class Simulation:
         """As a client does, it asks until it is answered. Raises `Refused`."""
         while True:
             with suppress(Unanswered):
-                answer = await self.client.request("front", request, 1.0)
+                answer = await self.client.request("gateway", request, 1.0)
                 if isinstance(answer, list):
                     return answer[0]
                 if answer != "unavailable":
                     raise Refused(answer, answer)
             await asyncio.sleep(0.1)
+
+
+def virtually(test):
+    return wraps(test)(lambda **fixtures: run_virtually(test(**fixtures)))
+
+
+async def launched(scenario, each=1, settings=(), **terms):
+    simulation = Simulation(Random(0), **dict(settings))
+    simulation.start_workers(each)
+    await simulation.world.launch(perilune.load(scenario), **{"shards": 2, "workers": each, **terms})
+    return simulation
+
+
+def leader(simulation):
+    (only,) = [process for process in simulation.of("scheduler") if process.scheduler.leading]
+    return only

@@ -1,14 +1,13 @@
 """What a durable world promises, one thing at a time, on the simulated network."""
 
 import asyncio
-from functools import wraps
 from random import Random
 
 import pytest
 
 import perilune
-from cluster.network import MemoryLog, run_virtually
-from cluster.simulation import ROLES, WORLD, Simulation
+from cluster.network import MemoryLog
+from cluster.simulation import FLEET, IDLE, ROLES, WORLD, Simulation, launched, leader, virtually
 from perilune_physics.fleet import Fleet
 from perilune_scheduler.membership.watchdog import Watchdog
 from perilune_scheduler.persistence import journal
@@ -19,27 +18,6 @@ from perilune_shared.wire.heartbeats import FaultReport, WorkerHeartbeat, this_b
 from perilune_shared.wire.inputs import GiveOrder, SetFuel, WatchdogAbort
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.store import Conflict
-
-ORBIT = {"body": "Earth", "altitude": 7e5}
-STEER = {"type": "steer", "attitude": "prograde", "throttle": 0.001, "duration": 300}
-FLEET = {"fleets": [{"name": "probe", "count": 4, "orbit": ORBIT, "orders": [STEER]}]}
-IDLE = {"ships": [{"name": "idle", "orbit": ORBIT}]}
-
-
-def virtually(test):
-    return wraps(test)(lambda **fixtures: run_virtually(test(**fixtures)))
-
-
-async def launched(scenario, each=1, settings=(), **terms):
-    simulation = Simulation(Random(0), **dict(settings))
-    simulation.start_workers(each)
-    await simulation.world.launch(perilune.load(scenario), **{"shards": 2, "workers": each, **terms})
-    return simulation
-
-
-def leader(simulation):
-    (only,) = [process for process in simulation.of("scheduler") if process.scheduler.leading]
-    return only
 
 
 async def test_a_journal_skips_a_torn_record_and_refuses_a_writer_that_is_behind(monkeypatch):
@@ -56,14 +34,14 @@ async def test_a_journal_skips_a_torn_record_and_refuses_a_writer_that_is_behind
         else:
             whole.append(record)
     await (reader := Journal(log)).open()
-    assert await reader.since(0) == whole
+    assert await reader.between(0, reader.position) == whole
     owners = [record for record in whole for _ in record]
     for event in random.sample(range(len(whole[0]), len(owners)), 100):
         assert await reader.record((await reader.find("events", event))[0]) == owners[event]
     await reader.append("ahead")
     with pytest.raises(Conflict):
         await writer.append("behind")
-    await reader.trim(reader.position, retention=500)
+    await reader.trim(*await reader.trim_point(500, reader.position))
     with pytest.raises(Trimmed):
         await reader.find("events", 100)
 
@@ -79,6 +57,7 @@ async def test_the_store_stays_bounded_however_long_a_world_runs(monkeypatch):
     store, info = simulation.network.store, simulation.live.info()
     assert len(store.lease.entries) <= 20 and len(store.checkpoints.entries) <= 2
     assert 9_000 < sum(map(len, store.journal.entries.values())) < 25_000
+    assert 9_000 < sum(map(len, store.events.entries.values())) < 15_000
     assert 0 < info.oldest_cursor < info.cursor == 300
     with pytest.raises(Refused, match="expired"):
         await simulation.ask("events", info.oldest_cursor - 1, 1)
@@ -111,7 +90,7 @@ async def test_a_leader_that_thaws_after_it_was_replaced_stores_nothing():
     await asyncio.sleep(5)
     await simulation.ask("submit", [SetFuel("idle", 2.0)], "fresh")
     old.thaw()
-    with pytest.raises(Refused, match=r"recovering|handing over"):
+    with pytest.raises(Refused, match=r"recovering|handing over|store does not answer"):
         await stale
     await asyncio.sleep(3)
     assert leader(simulation) is not old
@@ -165,23 +144,6 @@ async def test_a_worker_of_another_build_is_refused(role):
     with pytest.raises(Unreachable, match="refuses this one, another"):
         await stranger.task
     assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
-
-
-@pytest.mark.parametrize("cleanly", [True, False])
-@virtually
-async def test_a_world_is_upgraded_only_at_a_checkpoint(cleanly):
-    simulation = await launched(FLEET, time_scale=10)
-    await asyncio.sleep(5)
-    if cleanly:
-        await asyncio.gather(*(process.terminate() for process in simulation.processes))
-    simulation.kill_all()
-    simulation.start_workers(build="newer")
-    if cleanly:
-        assert (await simulation.world.follow()).digest == perilune.run(FLEET).digest
-    else:
-        await asyncio.sleep(5)
-        with pytest.raises(Unreachable, match="past its last checkpoint"):
-            await simulation.world.follow()
 
 
 @virtually

@@ -130,6 +130,7 @@ async def test_the_stack_flies_a_fleet_through_scaling_a_partition_and_a_broker_
         await operator.speed(None)
         events, status = await listening, await player.status()
     assert status["digest"] == expected["digest"]
+    assert all(event.pop("leader_epoch") for event in events)
     assert events == [{**event, "cursor": cursor} for cursor, event in enumerate(expected["events"], 1)]
     logs = compose.logs()
     assert not any(password in logs for password in compose.passwords.values())

@@ -13,6 +13,7 @@ from typing import get_args, get_type_hints
 import numpy as np
 import pytest
 
+from perilune_scheduler.persistence.backup import Backup
 from perilune_scheduler.persistence.records import Record
 from perilune_shared.dynamics.records import Attitude, Cause, Status
 from perilune_shared.formats import FORMAT, Tag
@@ -24,8 +25,8 @@ from perilune_shared.wire.state import Chunk
 FILE = Path(__file__).with_name("layouts.json")
 PINNED = json.loads(FILE.read_text("utf-8"))
 DIALOGUE = ("BoundaryInputs", "WakeList", "RuleQuery", "RuleResult", "Snapshots", "Commands")
-ROOTS = [Record, Chunk, messages.Tick, messages.TickDone, *(getattr(messages, name) for name in DIALOGUE)]
-"""The journal and recordings hold these, and whatever their fields hold."""
+ROOTS = [Record, Backup, Chunk, messages.Tick, messages.TickDone, *(getattr(messages, name) for name in DIALOGUE)]
+"""The store, backups and recordings hold these, and whatever their fields hold."""
 
 
 def stored_messages():

@@ -37,7 +37,9 @@ async def test_live_orders_fly_exactly_as_a_scenario_does(stack):
         assert status.keys() == {*expected, "world"}
         await world.stop()
         events = [event async for event in world.events(cursor=0)]
-        assert events == [{**event, "cursor": k} for k, event in enumerate(expected["events"], 1)]
+        assert [event | {"leader_epoch": ""} for event in events] == [
+            {**event, "cursor": k, "leader_epoch": ""} for k, event in enumerate(expected["events"], 1)
+        ]
         assert [event async for event in world.events(cursor=events[2]["cursor"])] == events[3:]
         assert (await refusal(world.order("eagle", ASCEND)))[0] == "ended"
 

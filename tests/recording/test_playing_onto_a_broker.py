@@ -14,8 +14,8 @@ from perilune._recording.reader import RecordingReader
 
 
 @pytest.fixture(autouse=True)
-def brief_farewell(monkeypatch):
-    monkeypatch.setattr(playback, "_FAREWELL", 0.0)
+def no_lingering(monkeypatch):
+    monkeypatch.setattr(playback, "_LINGER_SECONDS", 0.0)
 
 
 @asynccontextmanager
@@ -39,6 +39,7 @@ async def test_clients_get_every_event_once_and_the_final_state(broker, lively):
         await world.resume()
         events = [event async for event in world.events(cursor=0)]
         last = await world.status()
+    assert {event.pop("leader_epoch") for event in events} == {""}
     assert [event.pop("cursor") for event in events] == list(range(1, len(events) + 1))
     assert events == lively.result.events
     assert last["digest"] == lively.result.digest

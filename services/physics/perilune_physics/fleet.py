@@ -57,7 +57,6 @@ class Fleet:
                 case Despawn(name):
                     if (slot := self.roster.remove(name)) is not None:
                         self.busy[slot] = False
-                        self._sequences.pop(name, None)
                     self.wake(self._docks.close(name, slot, self.ships), time)
                 case SetFuel(name, fuel) if name in self.roster.slots:
                     slot = self.roster.slots[name]
@@ -138,6 +137,12 @@ class Fleet:
         for event in events:
             self._sequences[event["ship"]] = sequence = self._sequences.get(event["ship"], 0) + 1
             self._events.append({**event, "sequence": sequence})
+
+    def forget_despawned(self, inputs: list[Input]) -> None:
+        """Stop counting the events of ships that have left. Their last ones must have been noted."""
+        for change in inputs:
+            if isinstance(change, Despawn):
+                self._sequences.pop(change.ship, None)
 
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []

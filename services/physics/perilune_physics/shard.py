@@ -100,6 +100,7 @@ class PhysicsShard:
         self._fleet.admit(tick.inputs, now)
         wake_list: WakeList = yield from self._ask(BoundaryInputs(now, tick.inputs, tick.news))
         self._fleet.note(wake_list.events)
+        self._fleet.forget_despawned(tick.inputs)
         self._fleet.wake(wake_list.wake, now)
         self._wanted, self._next_check = wake_list.wanted, self._tick
         if wake_list.ruled is not None:

@@ -7,13 +7,16 @@ from typing import Any
 from perilune_scheduler.timeline import Answer, Operation, Timeline
 from perilune_shared.wire.bus import Bus
 from perilune_shared.wire.hosting import Caller
-from perilune_shared.wire.messages import Event
+from perilune_shared.wire.messages import Event, world_event
 
 Listener = Callable[[dict[int, Any], dict[int, Any]], None]
 """A listener is given each set of requests to shards, with their answers."""
 
 _GRANT_SECONDS = 0.4
 """A grant is sized to take about this long at the most, since requests wait for its end."""
+_MOST_CATCH_UP = 1.0
+"""The most real seconds that a paced clock makes up. That absorbs a slow tick or a checkpoint; to make up a long stall,
+ships would have to race past their players."""
 _FIRST_GRANT_TICKS = 16
 _MOST_GRANT_GROWTH = 4
 """A grant is at most this many times the last, in case that one was unusually quiet."""
@@ -70,6 +73,12 @@ class TickDriver:
         (then, simulated), timeline = self._paced_from, self.timeline
         return then + (timeline.world.time_of(timeline.tick + 1) - simulated) / self.time_scale - self._clock()
 
+    def limit_catch_up(self) -> float:
+        """Give up the part of a paced clock's delay that it may not make up. Returns the real seconds given up."""
+        lost = max(0.0, -self.time_to_next_tick() - _MOST_CATCH_UP)
+        self._paced_from = self._paced_from[0] + lost, self._paced_from[1]
+        return lost
+
     async def step(self, most: int | None = None) -> list[Event]:
         """Wait for the next tick, then fly those that are due, or as many of them as fit in a moment."""
         await asyncio.sleep(max(0.0, self.time_to_next_tick()))
@@ -83,5 +92,5 @@ class TickDriver:
         if flown == self._grant or took > _GRANT_SECONDS:
             self._grant = max(1, round(min(flown * _GRANT_SECONDS / max(took, 1e-6), _MOST_GRANT_GROWTH * self._grant)))
         if self.timeline.world.options.duration is None and first < self.timeline.tick == self.timeline.world.last_tick:
-            events.append({"time": self.timeline.time, "ship": "", "kind": "ephemeris_end", "sequence": 0})
+            events.append(world_event(self.timeline.time, "ephemeris_end"))
         return events

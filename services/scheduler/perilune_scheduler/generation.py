@@ -5,13 +5,14 @@ flown, and a step that was never stored is one that nobody has seen.
 """
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import structlog
 
 from perilune_scheduler.driver import TickDriver
-from perilune_scheduler.health import Health
+from perilune_scheduler.health import Health, Trouble
 from perilune_scheduler.persistence.checkpointer import Checkpointer
 from perilune_scheduler.persistence.history import History
 from perilune_scheduler.persistence.records import CheckpointStored, Step, WorldCreated
@@ -20,16 +21,30 @@ from perilune_scheduler.request_queue import RequestQueue, settle
 from perilune_shared.wire.bus import Failed
 from perilune_shared.wire.codec import encode
 from perilune_shared.wire.control import ChunkOffset
-from perilune_shared.wire.inputs import Input, Spawn, WatchdogAbort
-from perilune_shared.wire.messages import Event
+from perilune_shared.wire.inputs import Despawn, Input, Spawn, WatchdogAbort
+from perilune_shared.wire.messages import Event, world_event
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.errors import InputError
 
 _RECORDING_TIMEOUT = 60.0
-"""Seconds that a world is taped for with no recorder asking."""
+"""A world stops being recorded when nobody has fetched a chunk for this many seconds."""
+_SHORTEST_WAIT = 1e-3
+"""A tick that is due within this many seconds is flown now, since a timer is no more exact."""
+_FULL_STORE_SECONDS = 0.1
+"""How often a world that waits for room in its store looks whether there is any."""
 
 _log = structlog.get_logger()
+
+
+class Clients:
+    """What a world's generations share with its clients. It outlasts each generation."""
+
+    def __init__(self) -> None:
+        self.queue = RequestQueue[Generation]()
+        self.ended = asyncio.Event()
+        """It is set once the world has ended."""
+        self.chunk_fetched_at = asyncio.get_running_loop().time()
 
 
 class Generation:
@@ -37,59 +52,57 @@ class Generation:
         self,
         driver: TickDriver,
         history: History,
-        queue: RequestQueue["Generation"],
+        clients: Clients,
         health: Health,
         aborts: list[WatchdogAbort],
         build: str,
     ) -> None:
         self._driver, self._timeline = driver, driver.timeline
         self._history, self._metadata = history, history.metadata
-        self._queue, self._aborts, self._build = queue, aborts, build
-        self._health = health
-        self._checkpointer = Checkpointer(driver, history, health.counters, queue.wakeup.set)
+        self._clients, self._queue, self._health = clients, clients.queue, health
+        self._aborts, self._build = aborts, build
+        self._checkpointer = Checkpointer(driver, history, health.counters, self._queue.wakeup.set)
         self._clock = asyncio.get_running_loop().time
         self._recorder: Recorder | None = None
         self._wanted = True
 
     async def recover(self) -> None:
-        driver, timeline, recovery_point = self._driver, self._timeline, self._history.recovery_point
-        steps, self._history.steps = self._history.steps, []
-        checkpoint = (
-            await self._history.read_checkpoint(recovery_point)
-            if isinstance(recovery_point, CheckpointStored)
-            else None
-        )
-        await driver.run(timeline.load(checkpoint))
-        timeline.open_ended = False
-        for step in steps:
-            if step.inputs or step is steps[-1]:
-                while timeline.tick < step.tick:
-                    await driver.step(step.tick - timeline.tick)
-            if step.inputs:
-                await driver.run(timeline.admit(step.inputs))
+        """Load the last checkpoint, and recompute the steps since. Raises `InputError` if a worker refuses them."""
+        start, steps, self._history.steps = self._history.start, self._history.steps, []
+        checkpoint = await self._history.read_checkpoint(start) if isinstance(start, CheckpointStored) else None
+        await self._driver.run(self._timeline.load(checkpoint))
+        since, upgrading = self._timeline.time, any(step.build != self._build for step in steps)
+        recomputed = await self._recompute(steps)
         self._keep_pace()
-        if self._metadata.recorded:
+        if upgrading:
+            await self._upgrade(steps, recomputed, since)
+        elif self._metadata.recorded:
             self._start_recorder()
             await self._commit([], [], [])
-        if isinstance(recovery_point, WorldCreated) and not self._metadata.populated:
-            await self._admit([Spawn(recovery_point.groups)], [])
+        if isinstance(start, WorldCreated) and not self._metadata.populated:
+            await self._admit([Spawn(start.groups)], [])
             await self._checkpointer.take_if_due()
-        elif steps:
+        elif steps and not upgrading:
             await self._checkpointer.begin()
 
-    async def fly(self) -> None:
-        """Until it is wound up."""
-        queue = self._queue
+    async def fly(self, explain_wait: Callable[[], Trouble]) -> None:
+        """Fly until `drain` is called. `explain_wait` says what the workers are doing, if they take too long."""
+        queue, health = self._queue, self._health
+        health.counters.lost_seconds += health.lag
         self._keep_pace()  # from now, so that a paced world does not race to make up for its recovery
         while self._wanted:
             queue.wakeup.clear()
+            self._note_due_time()
+            health.end_wait()
+            if self._is_running:
+                health.begin_wait(explain_wait)
             await self._serve()
             await self._checkpointer.take_if_due()
             if self._metadata.ended:
-                self._health.ended.set()
-            if self._metadata.ended or self._metadata.pace.paused or self._timeline.finished:
-                await queue.wait(None)
-            elif (seconds := self._driver.time_to_next_tick()) > 1e-3:
+                self._clients.ended.set()
+            if (seconds := self._seconds_to_wait()) is None or seconds > _SHORTEST_WAIT:
+                self._note_due_time()
+                health.end_wait()
                 await queue.wait(seconds)
             else:
                 await self._step()
@@ -104,7 +117,7 @@ class Generation:
         self._driver.close()
         await self._checkpointer.close()
 
-    # Tasks
+    # Tasks, which clients queue.
 
     async def report(self, names: list[str] | None) -> WorldReport:
         return await self._driver.run(self._timeline.report(names))
@@ -113,13 +126,43 @@ class Generation:
         if (pace := replace(self._metadata.pace, **changes)) != self._metadata.pace:
             await self._history.commit(pace)
             self._keep_pace()
+            self._note_due_time()
 
     async def flush_chunk(self) -> ChunkOffset:
-        self._health.chunk_fetched_at = self._clock()
+        self._clients.chunk_fetched_at = self._clock()
         if not self._recorder:
             self._start_recorder()
         await self._commit([], [], [], with_checkpoint=True)
-        return ChunkOffset(self._history.chunks - 1, self._history.cursor)
+        return ChunkOffset(self._history.chunk_count - 1, self._history.event_count)
+
+    # Recovery
+
+    async def _recompute(self, steps: list[Step]) -> list[Event]:
+        driver, timeline = self._driver, self._timeline
+        timeline.open_ended, events = False, []
+        for step in steps:
+            if step.inputs or step is steps[-1]:
+                while timeline.tick < step.tick:
+                    events += await driver.step(step.tick - timeline.tick)
+            if step.inputs:
+                events += await driver.run(timeline.admit(step.inputs))
+        return events
+
+    async def _upgrade(self, steps: list[Step], recomputed: list[Event], since: float) -> None:
+        """Go on from steps that another build flew, and that this one has flown again with other bits.
+
+        The new flight and the events that tell of it are stored in one record, a checkpoint. A crash before that has
+        changed nothing, and after it no step of the other build is left to recompute. A recording ends here.
+        """
+        published = [event for step in steps for event in step.events]
+        despawned = [change.ship for step in steps for change in step.inputs if isinstance(change, Despawn)]
+        unpublished = self._timeline.reconciler.reconcile(published, recomputed, despawned)
+        facts = {"from_build": steps[-1].build, "to_build": self._build, "recomputed_since": since}
+        await self._checkpointer.take([world_event(self._timeline.time, "upgraded", **facts), *unpublished])
+        _log.warning("recomputed what another build had flown", **facts)
+        await self._commit([], [], [])
+
+    # Flight
 
     async def _serve(self) -> None:
         queue = self._queue
@@ -156,6 +199,7 @@ class Generation:
 
     async def _step(self) -> None:
         timeline, counters = self._timeline, self._health.counters
+        counters.lost_seconds += self._driver.limit_catch_up()
         started, tick, guidance_steps = self._clock(), timeline.tick, timeline.guidance_steps
         events = await self._driver.step(self._recorder.most_ticks if self._recorder else None)
         await self._commit([], [], events)
@@ -173,14 +217,13 @@ class Generation:
         self, inputs: list[Input], receipts: list[str], events: list[Event], with_checkpoint: bool = False
     ) -> None:
         timeline, chunk = self._timeline, None
-        if self._recorder and self._clock() - self._health.chunk_fetched_at > _RECORDING_TIMEOUT:
+        if self._recorder and self._clock() - self._clients.chunk_fetched_at > _RECORDING_TIMEOUT:
             self._recorder, self._driver.listener, timeline.traced = None, None, False
         if self._recorder:
             chunk = encode(await self._driver.run(self._recorder.chunk(with_checkpoint)))
-        may_end = (self._metadata.populated or bool(inputs)) and (
-            self._has_duration or not self._metadata.config.keep_alive
-        )
-        ended = may_end and timeline.finished
+        populated = self._metadata.populated or bool(inputs)
+        may_end = populated and (self._has_duration or not self._metadata.config.keep_alive)
+        ended = self._metadata.finished or (may_end and timeline.finished)
         step = Step(timeline.tick, inputs, receipts, events, chunk, timeline.ships, timeline.busy, ended, self._build)
         await self._history.commit(step)
 
@@ -189,6 +232,20 @@ class Generation:
         time_scale = self._metadata.pace.time_scale
         self._driver.set_pace(time_scale)
         self._timeline.open_ended = not self._has_duration and not (self._metadata.config.keep_alive and time_scale)
+
+    def _seconds_to_wait(self) -> float | None:
+        """How long it is until the next tick can be flown. None if only a request can change that."""
+        if not self._is_running:
+            return None
+        return _FULL_STORE_SECONDS if self._health.store_is_full else self._driver.time_to_next_tick()
+
+    def _note_due_time(self) -> None:
+        paced = self._is_running and self._driver.time_scale is not None
+        self._health.next_tick_due = self._clock() + self._driver.time_to_next_tick() if paced else None
+
+    @property
+    def _is_running(self) -> bool:
+        return not (self._metadata.ended or self._metadata.pace.paused or self._timeline.finished)
 
     def _start_recorder(self) -> None:
         self._recorder = Recorder(self._timeline)

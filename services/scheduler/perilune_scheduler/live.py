@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
+from perilune_scheduler.cursors import Cursors
 from perilune_scheduler.gateway.world import WorldInfo
-from perilune_scheduler.generation import Generation
-from perilune_scheduler.health import Health
+from perilune_scheduler.generation import Clients
+from perilune_scheduler.health import Health, Trouble
 from perilune_scheduler.persistence.history import History
 from perilune_scheduler.persistence.journal import Trimmed
-from perilune_scheduler.request_queue import RequestQueue
+from perilune_shared.wire.codec import encode
 from perilune_shared.wire.control import ChunkOffset, ChunkReply, PollReply
 from perilune_shared.wire.inputs import Input
 from perilune_shared.wire.messages import Check, Checked, Event
@@ -19,41 +20,55 @@ from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.setting import build_world
 
 _POLL_EVENTS, _POLL_SECONDS = 20_000, 0.25
+"""A poll is answered with up to this many events, after this long if there are fewer: it feeds a progress line."""
 
 
 class LiveWorld:
-    def __init__(self, history: History, check: Callable[[Check], Awaitable[Checked]]) -> None:
+    def __init__(self, history: History, health: Health, check: Callable[[Check], Awaitable[Checked]]) -> None:
         self.history = history
-        """Replaced at each recovery."""
-        self.config, self.queue, self._check = history.metadata.config, RequestQueue[Generation](), check
-        self.health = Health()
-        self.counters = self.health.counters
+        """It is replaced at each recovery."""
+        self.config, self.health, self._check = history.metadata.config, health, check
+        self.clients, self._world = Clients(), build_world(history.metadata.setting)
+        self.queue = self.clients.queue
+        health.reset()
+        self.counters, health.on_change = health.counters, self._on_trouble
+        if self._state == "running" and history.metadata.pace.time_scale:
+            health.next_tick_due = asyncio.get_running_loop().time()
 
     @property
     def setting(self) -> dict[str, Any]:
         return self.history.metadata.setting
 
+    @property
+    def cursors(self) -> Cursors:
+        return self.history.cursors
+
     def info(self) -> WorldInfo:
-        history, metadata = self.history, self.history.metadata
+        history, trouble = self.history, self.health.trouble
+        metadata, newest = history.metadata, history.cursors.place(history.event_count)
         return WorldInfo(
-            "ended" if metadata.ended else "paused" if metadata.pace.paused or self._at_the_end_of_time else "running",
-            self._time_of(metadata.tick),
+            self._state,
+            self._world.time_of(metadata.tick),
             metadata.pace.time_scale,
             metadata.ships,
             metadata.busy,
-            history.cursor,
-            history.oldest_cursor,
+            newest.cursor,
+            history.cursors.place(history.oldest_event).cursor,
             self.config.id,
-            self.health.trouble.cause if self.health.trouble else None,
+            trouble.cause if trouble else None,
+            trouble.code if trouble else None,
+            self.health.lag,
+            newest.leader_epoch,
         )
 
     async def report(self, names: list[str] | None) -> WorldReport:
         return await self.queue.run(lambda generation: generation.report(names))
 
-    async def events(self, cursor: int, most: int) -> list[Event]:
+    async def events(self, index: int, most: int) -> list[Event]:
         try:
-            return await self.history.events(cursor, most)
+            return await self.history.events(index, most)
         except Trimmed:
+            cursor = self.cursors.place(index).cursor
             raise Refused("expired", f"the events that follow cursor {cursor:,} are no longer kept") from None
 
     async def pause(self) -> None:
@@ -80,37 +95,55 @@ class LiveWorld:
         if receipt not in self.history.metadata.receipts:
             await self.queue.run(lambda _: asyncio.sleep(0))  # by when any write that was in doubt has been settled
         tick = self.history.metadata.receipts.get(receipt)
-        return None if tick is None else self._time_of(tick)
+        return None if tick is None else self._world.time_of(tick)
 
-    async def poll(self, cursor: int) -> PollReply:
-        """Waits a moment, unless it has much to tell or the world ends."""
-        if not self.history.metadata.ended and self.history.cursor - cursor < _POLL_EVENTS:
+    # For `perilune run`, `record` and `backup`.
+
+    async def poll(self, index: int, leader_epoch: str | None) -> PollReply | None:
+        """The events after an index. None if the event before it was lost when the store was put back."""
+        if not self.history.metadata.ended and self.history.event_count - index < _POLL_EVENTS:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.health.ended.wait(), _POLL_SECONDS)
-        cursor = max(cursor, self.history.oldest_cursor)
-        events, now = await self.events(cursor, _POLL_EVENTS), self.info()
-        cursor += len(events)
+                await asyncio.wait_for(self.clients.ended.wait(), _POLL_SECONDS)
+        if leader_epoch is not None and self.history.has_lost(index, leader_epoch):
+            return None
+        index = max(index, self.history.oldest_event)
+        events = await self.events(index, _POLL_EVENTS)
+        index, now = index + len(events), self.info()
+        last = now.state == "ended" and index >= self.history.event_count
         return PollReply(
-            now.time, now.population, now.busy, events, cursor, now.state == "ended" and cursor >= now.cursor
+            now.time, now.population, now.busy, events, index, self.cursors.place(index).leader_epoch, last
         )
 
     async def flush_chunk(self) -> ChunkOffset:
         return await self.queue.run(lambda generation: generation.flush_chunk())
 
     async def fetch_chunk(self, number: int) -> ChunkReply:
-        self.health.chunk_fetched_at, history = asyncio.get_running_loop().time(), self.history
+        self.clients.chunk_fetched_at, history = asyncio.get_running_loop().time(), self.history
+        if number >= history.chunk_count:
+            return ChunkReply(None, history.metadata.ended)
         try:
-            return (
-                ChunkReply(await history.chunk(number), False)
-                if number < history.chunks
-                else ChunkReply(None, history.metadata.ended)
-            )
+            return ChunkReply(await history.chunk(number), False)
         except Trimmed:
             raise Refused("expired", "the recorder fell too far behind the world") from None
 
+    async def back_up(self) -> bytes:
+        try:
+            return encode(await self.history.back_up())
+        except Trimmed:
+            raise Refused("unavailable", "a newer checkpoint has replaced the one that was being read") from None
+
+    def _on_trouble(self, trouble: Trouble | None) -> None:
+        self.queue.refusal = trouble.cause if trouble and trouble.blocks_requests else None
+        if self.queue.refusal:
+            self.queue.reject_all(self.queue.refusal)
+
+    @property
+    def _state(self) -> Literal["running", "paused", "ended"]:
+        metadata = self.history.metadata
+        return (
+            "ended" if metadata.ended else "paused" if metadata.pace.paused or self._at_the_end_of_time else "running"
+        )
+
     @property
     def _at_the_end_of_time(self) -> bool:
-        return self.history.metadata.tick >= build_world(self.setting).last_tick
-
-    def _time_of(self, tick: int) -> float:
-        return build_world(self.setting).time_of(tick)
+        return self.history.metadata.tick >= self._world.last_tick

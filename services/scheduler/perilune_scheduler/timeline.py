@@ -8,7 +8,8 @@ from collections.abc import Generator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from perilune_shared.wire.inputs import Input
+from perilune_scheduler.reconciliation import Reconciler
+from perilune_shared.wire.inputs import Despawn, Input
 from perilune_shared.wire.messages import Event, Load, Report, Save, Tick, TickDone, event_order
 from perilune_shared.wire.state import Checkpoint, ShardProgress, TimelineState, WorldReport
 from perilune_shared.world.roster import shard_of
@@ -28,6 +29,7 @@ class Timeline:
         self.traced = False
         """Whether shards send what a recording needs."""
         self.guidance_steps = 0
+        self.reconciler = Reconciler()
         self._shards = [ShardProgress() for _ in range(shards)]
         self._news: dict[str, Publication] = {}
         self._followed: set[str] = set()
@@ -64,6 +66,7 @@ class Timeline:
             ]
             self._news = {publication.name: publication for publication in saved.news}
             self._followed, self.guidance_steps = set(saved.followed), saved.guidance_steps
+            self.reconciler = Reconciler(saved.reconciler)
 
     def admit(self, inputs: list[Input]) -> Operation[list[Event]]:
         """Let inputs take effect at the present boundary."""
@@ -73,7 +76,9 @@ class Timeline:
             owners = {shard_of(name, self.shard_count) for name in self._unpublished}
             self._unpublished = set()
             events += yield from self._grant(dict.fromkeys(sorted(owners), request))
-        return _in_order(events)
+        events = self._to_publish(events)
+        self.reconciler.forget(change.ship for change in inputs if isinstance(change, Despawn))
+        return events
 
     def advance(self, ticks: int) -> Operation[list[Event]]:
         """Fly up to this many ticks: fewer if a target maneuvers, since its news is due at the next boundary."""
@@ -87,7 +92,7 @@ class Timeline:
         # A shard that ran out of orders stopped early. It must go as far as any other did.
         while behind := [k for k, shard in enumerate(self._shards) if shard.tick < self._lead]:
             events += yield from self._grant(dict.fromkeys(behind, Tick(self._lead, until)))
-        return _in_order(events)
+        return self._to_publish(events)
 
     def report(self, names: list[str] | None = None) -> Operation[WorldReport]:
         reports = yield self._everywhere(Report(names))
@@ -99,7 +104,9 @@ class Timeline:
 
     def own_state(self) -> TimelineState:
         news = list(self._news.values())
-        return TimelineState(list(self._shards), news, sorted(self._followed), self.guidance_steps)
+        return TimelineState(
+            list(self._shards), news, sorted(self._followed), self.guidance_steps, self.reconciler.save()
+        )
 
     @property
     def _lead(self) -> int:
@@ -126,6 +133,5 @@ class Timeline:
         self._followed |= self._unpublished
         return [event for done in answers.values() for event in done.events]
 
-
-def _in_order(events: list[Event]) -> list[Event]:
-    return sorted(events, key=event_order)
+    def _to_publish(self, events: list[Event]) -> list[Event]:
+        return self.reconciler.filter(sorted(events, key=event_order))

@@ -7,18 +7,22 @@ from typing import Any
 
 import structlog
 
+from perilune_scheduler.health import Health
 from perilune_scheduler.leadership.control import answer_control
 from perilune_scheduler.leadership.lease import Deposed, Lease
 from perilune_scheduler.leadership.term import LeaderTerm, SchedulerContext, ServeClients
 from perilune_scheduler.live import LiveWorld
-from perilune_scheduler.persistence.history import RETENTION
+from perilune_scheduler.persistence.history import EVENT_RETENTION
 from perilune_shared.wire import subjects
 from perilune_shared.wire.bus import Bus
 from perilune_shared.wire.heartbeats import LeaderHeartbeat, require_build
 from perilune_shared.wire.racing import race
-from perilune_shared.wire.store import Store
+from perilune_shared.wire.store import RetryingLog, Store
 
-_HANDOVER_SECONDS, _SECONDS_A_SHIP, _RELEASE_SECONDS = 7.0, 3e-5, 1.0
+_HANDOVER_SECONDS, _SECONDS_A_SHIP = 7.0, 3e-5
+"""How long a leader that is told to stop waits for its last checkpoint. A small world is done within Docker's 10 s."""
+_RELEASE_SECONDS = 1.0
+"""How long it then tries to free the lease, which only saves the next leader a wait."""
 
 _log = structlog.get_logger()
 
@@ -32,9 +36,13 @@ class Scheduler:
         name: str,
         build: str,
         serve_clients: ServeClients,
-        retention: int = RETENTION,
+        retention: int = EVENT_RETENTION,
     ) -> None:
-        self._context, self._serve_clients = SchedulerContext(bus, store, world, name, build, retention), serve_clients
+        """`retention` is how many bytes of events are kept."""
+        logs = [RetryingLog(log) for log in store]
+        self.health, store = Health(logs), Store(*logs)
+        self._context = SchedulerContext(bus, store, world, name, build, retention, self.health)
+        self._serve_clients = serve_clients
         self._lease = Lease(store.lease, name)
         self._term: LeaderTerm | None = None
 
@@ -47,7 +55,14 @@ class Scheduler:
         return self._term.live if self._term else None
 
     async def run(self, stop: asyncio.Event) -> None:
-        """Until `stop` is set and it has handed over. Raises `StoreFault`, or `Unreachable` if it is refused."""
+        """Run until `stop` is set and the world has been handed over.
+
+        Raises `StoreFault`, `FormatError` for a store of a later release, or `Unreachable` if the leader is of another
+        build.
+        """
+        await race(self._stand_by_and_lead(stop), self.health.watch())
+
+    async def _stand_by_and_lead(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
             await race(self._lease.acquire(), self._check_leader_build(), stop.wait())
             if not stop.is_set():

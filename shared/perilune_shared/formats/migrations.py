@@ -45,7 +45,7 @@ class Migration:
 MIGRATIONS = [
     Migration(2, Tag.SPAWN, renamed={"cast": "groups"}),
     Migration(2, Tag.CHECKPOINT, renamed={"scheduler": "timeline"}, tagged={"scheduler": Tag.TIMELINE_STATE}),
-    Migration(2, Tag.TIMELINE_STATE, tagged={"shards": Tag.SHARD_PROGRESS}),
+    Migration(2, Tag.TIMELINE_STATE, added={"reconciler": None}, tagged={"shards": Tag.SHARD_PROGRESS}),
     Migration(2, Tag.SAVED_SHARD, tagged={"physics": Tag.PHYSICS_STATE}),
     Migration(2, Tag.PHYSICS_STATE, renamed={"foresight": "lookahead"}, tagged={"docks": Tag.DOCKS_STATE}),
     Migration(2, Tag.WORLD_CONFIG, renamed={"taped": "recorded"}),
@@ -54,9 +54,16 @@ MIGRATIONS = [
         2,
         Tag.WORLD_METADATA,
         renamed={"charter": "config", "taped": "recorded", "earlier_takes": "earlier_chunks", "peopled": "populated"},
+        added={"epochs": [], "imported_events": 0},
     ),
     Migration(2, Tag.STEP, renamed={"take": "chunk"}),
-    Migration(2, Tag.CHECKPOINT_STORED, renamed={"ledger": "metadata"}, tagged={"timeline": Tag.TIMELINE_STATE}),
+    Migration(
+        2,
+        Tag.CHECKPOINT_STORED,
+        renamed={"ledger": "metadata"},
+        added={"events": []},
+        tagged={"timeline": Tag.TIMELINE_STATE},
+    ),
     # These two are never stored. They are read so that a command and a scheduler can tell that their builds differ.
     Migration(2, Tag.LAUNCH, renamed={"charter": "config"}),
     Migration(2, Tag.UNAVAILABLE, renamed={"lasting": "permanent", "passing": "transient"}),

@@ -55,6 +55,7 @@ class Tag(StrEnum):
     # Checkpoints and recordings
     CHECKPOINT = "Checkpoint"
     TIMELINE_STATE = "TimelineState"
+    RECONCILER_STATE = "ReconcilerState"
     SHARD_PROGRESS = "ShardProgress"
     SAVED_SHARD = "SavedShard"
     PHYSICS_STATE = "PhysicsState"
@@ -62,7 +63,7 @@ class Tag(StrEnum):
     WORLD_REPORT = "WorldReport"
     CHUNK = "Take"
 
-    # The journal
+    # The journal, the event archive and backups
     LEADER_CLAIM = "Claim"
     WORLD_CREATED = "Founding"
     WORLD_CONFIG = "Charter"
@@ -70,6 +71,10 @@ class Tag(StrEnum):
     STEP = "Step"
     PACE = "Pace"
     CHECKPOINT_STORED = "Checkpointed"
+    LEADER_EPOCH = "LeaderEpoch"
+    WORLD_RESTORED = "WorldRestored"
+    ARCHIVED_EVENTS = "ArchivedEvents"
+    BACKUP = "Backup"
 
     # Between an operator and the leader
     LAUNCH = "Launch"
@@ -82,6 +87,8 @@ class Tag(StrEnum):
     CHUNK_OFFSET = "Splice"
     FETCH_CHUNK = "Wind"
     CHUNK_REPLY = "Footage"
+    FETCH_BACKUP = "FetchBackup"
+    RESTORE = "Restore"
     UNAVAILABLE = "NotNow"
 
     # Membership and delivery

@@ -1,4 +1,4 @@
-"""What `perilune run` and `perilune record` ask of the leading scheduler. Every request is safe to repeat."""
+"""What `perilune run`, `record`, `backup` and `restore` ask of the leading scheduler. All are safe to repeat."""
 
 from typing import Annotated
 
@@ -10,6 +10,9 @@ from perilune_shared.wire.codec import message
 from perilune_shared.wire.messages import Event
 from perilune_shared.world.limits import MOST_SHARDS
 from perilune_shared.world.scenario import Scenario
+
+STORING_SECONDS = 10.0
+"""The longest that a `Launch` or a `Restore` waits for its world to be stored, before it is told to ask again."""
 
 
 @message(Tag.WORLD_CONFIG)
@@ -50,10 +53,12 @@ class Join:
 @message(Tag.POLL)
 @dataclass(frozen=True)
 class Poll:
-    """Asks for the events after a cursor. A `PollReply` comes after a moment, or as soon as the world ends."""
+    """Asks for the events after the first `index`. A `PollReply` comes after a moment, or as soon as the world ends."""
 
     world_id: str
-    cursor: NonNegativeInt
+    index: NonNegativeInt
+    leader_epoch: str | None = None
+    """The leader epoch of the last reply, by which a store that has been put back to an older copy is noticed."""
 
 
 @message(Tag.POLL_REPLY)
@@ -63,8 +68,9 @@ class PollReply:
     ships: int
     busy: int
     events: SkipValidation[list[Event]]
-    cursor: int
-    """The cursor that follows these events. It is further on than they account for if earlier ones have expired."""
+    index: int
+    """How many events there have been up to the last of these, with any that have expired."""
+    leader_epoch: str
     last: bool
     """Whether the world has ended and no event is left."""
 
@@ -98,8 +104,8 @@ class FlushChunk:
 class ChunkOffset:
     chunk: int
     """The chunk's number, counted from 0."""
-    cursor: int
-    """The event cursor at the chunk's end."""
+    event_count: int
+    """How many events there have been up to the chunk's end."""
 
 
 @message(Tag.FETCH_CHUNK)
@@ -119,6 +125,25 @@ class ChunkReply:
     ended: bool
 
 
+@message(Tag.FETCH_BACKUP)
+@dataclass(frozen=True)
+class FetchBackup:
+    """Asks for a copy of the stored world. The answer is an encoded `Backup`, whose events are left to be polled."""
+
+    world_id: str
+
+
+@message(Tag.RESTORE)
+@dataclass(frozen=True)
+class Restore:
+    """Makes a world, with a new id, from an encoded `Backup`. The answer is its `WorldConfig`."""
+
+    build: str
+    world_id: str
+    backup: bytes
+    replace: bool = False
+
+
 @message(Tag.UNAVAILABLE)
 @dataclass(frozen=True)
 class Unavailable:
@@ -131,4 +156,4 @@ class Unavailable:
     """Whether the cause is sure to pass by itself."""
 
 
-Control = Launch | Join | Poll | FinalReport | ReadCounters | FlushChunk | FetchChunk
+Control = Launch | Join | Poll | FinalReport | ReadCounters | FlushChunk | FetchChunk | FetchBackup | Restore

@@ -5,6 +5,7 @@ The messages are validated, so a malformed one fails to decode.
 
 import asyncio
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -60,6 +61,8 @@ class WorkerHeartbeat:
     succeeds: str = ""
     """The name of the dead worker that this one was started in place of."""
     faults: tuple[FaultReport, ...] = ()
+    stuck_on: tuple[str, str] | None = None
+    """The ship and the order that the worker has been running for a whole heartbeat, if there is one."""
 
 
 @message(Tag.LEADER_HEARTBEAT)
@@ -84,10 +87,15 @@ class Member:
         self._leader: LeaderHeartbeat | None = None
         self._heard, self._rounds = asyncio.Event(), 0
 
-    async def send_heartbeats(self, bus: Bus) -> None:
-        """This may run in a thread of its own, with a bus of its own, so that a busy worker is not taken for dead."""
+    async def send_heartbeats(self, bus: Bus, running: Callable[[], tuple[str, str] | None] = lambda: None) -> None:
+        """This may run in a thread of its own, with a bus of its own, so that a busy worker is not taken for dead.
+
+        `running` gives the ship and the order that the worker is running at the moment.
+        """
+        now = None
         while True:
-            await self._send_heartbeat(bus)
+            before, now = now, running()
+            await self._send_heartbeat(bus, stuck_on=now if now == before else None)
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def join(self, bus: Bus, handler: Handler) -> None:
@@ -121,8 +129,8 @@ class Member:
         assert self._leader is not None
         return self._leader
 
-    async def _send_heartbeat(self, bus: Bus) -> None:
-        heartbeat = replace(self._heartbeat, generation=self._host.generation)
+    async def _send_heartbeat(self, bus: Bus, stuck_on: tuple[str, str] | None = None) -> None:
+        heartbeat = replace(self._heartbeat, generation=self._host.generation, stuck_on=stuck_on)
         await bus.publish(subjects.worker_heartbeat(self._world), heartbeat)
 
     async def _on_leader_heartbeat(self, bus: Bus, heartbeat: Any) -> None:

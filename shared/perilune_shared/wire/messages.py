@@ -21,6 +21,11 @@ OrderRecord = dict[str, Any]
 event_order = itemgetter("time", "ship", "sequence")
 
 
+def world_event(time: float, kind: str, **details: Any) -> Event:
+    """An event that is about the whole world, and no ship."""
+    return {"time": time, "ship": "", "kind": kind, "sequence": 0, **details}
+
+
 # Both services answer these.
 
 

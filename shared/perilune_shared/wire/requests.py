@@ -39,6 +39,7 @@ class Status(Request):
 class Events(Request):
     cursor: Count | None = None
     world_id: str | None = None
+    leader_epoch: str | None = None
     ships: Names | None = None
     wait: Annotated[Duration, Field(ge=0, le=public.LONGEST_POLL)] = 0.0
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from perilune_shared.formats import FORMAT, Tag, require_readable
 from perilune_shared.wire.codec import message
-from perilune_shared.wire.messages import SavedShard, ShardReport
+from perilune_shared.wire.messages import Event, SavedShard, ShardReport
 from perilune_shared.world.targets import Publication
 
 
@@ -21,6 +21,17 @@ class ShardProgress:
     wanted: list[str] = field(default_factory=list)
 
 
+@message(Tag.RECONCILER_STATE)
+@dataclass(frozen=True)
+class ReconcilerState:
+    """What is left to reconcile, by ship, in a world that one build has recomputed after another had flown it."""
+
+    awaited: dict[str, list[Event]]
+    """The events that the earlier build published, and that have not yet happened in the later build's flight."""
+    sequences: dict[str, int]
+    """The `sequence` of the last event that was published, for each ship whose shard may count otherwise."""
+
+
 @message(Tag.TIMELINE_STATE)
 @dataclass(frozen=True)
 class TimelineState:
@@ -32,6 +43,7 @@ class TimelineState:
     followed: list[str]
     """The targets that are being published."""
     guidance_steps: int
+    reconciler: ReconcilerState | None = None
 
 
 @message(Tag.CHECKPOINT)

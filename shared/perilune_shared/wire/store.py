@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
-
-import structlog
 
 from perilune_shared.wire.bus import Unanswered
 
@@ -12,12 +11,11 @@ Answer = TypeVar("Answer")
 
 LARGEST_ENTRY = 2**19
 """In bytes: half of what a broker carries in one message by default."""
-LOG_NAMES = ("lease", "journal", "vault")
+LOG_NAMES = ("lease", "journal", "vault", "events")
 """The name that each of a `Store`'s logs has in its stream and its subject."""
 
-_PAUSE, _TRIES_IN_SILENCE = 0.05, 60
-
-_log = structlog.get_logger()
+_PAUSE, _FULL_PAUSE = 0.05, 0.5
+"""The seconds before a request is repeated: if it was lost, and if the store was full, which the broker logs."""
 
 
 class Conflict(Exception):
@@ -26,6 +24,10 @@ class Conflict(Exception):
 
 class StoreFault(Exception):
     """The store refuses, or holds something that cannot be read. The message says what."""
+
+
+class StoreFull(StoreFault):
+    """The store has no room. The request may succeed later."""
 
 
 class Log(Protocol):
@@ -48,18 +50,37 @@ class Store(NamedTuple):
     lease: Log
     journal: Log
     checkpoints: Log
+    events: Log
+
+
+@dataclass(eq=False)
+class _Call:
+    """A call of a log's method that has not returned yet."""
+
+    last_answer: float
+    """When it began, or when the store last refused it for want of room."""
+    refusal: str | None = None
 
 
 class RetryingLog:
-    """A log whose methods repeat their request until the store answers."""
+    """A log whose methods repeat their request until the store answers, and has room."""
 
     def __init__(self, log: Log) -> None:
-        self._log = log
+        self._log, self._clock = log, asyncio.get_running_loop().time
+        self._calls: set[_Call] = set()
+
+    def silence(self) -> float:
+        """For how many seconds some request has gone unanswered. This and `full` may be called from any thread."""
+        return max((self._clock() - call.last_answer for call in self._calls.copy()), default=0.0)
+
+    def full(self) -> str | None:
+        """The store's own words, while some request waits for room."""
+        return next((call.refusal for call in self._calls.copy() if call.refusal), None)
 
     async def append(self, entry: bytes, after: int | None = None) -> int:
         """Without `after`, it may leave copies before the position that it returns."""
         try:
-            return await _retry(lambda: self._log.append(entry, after))
+            return await self._retry(lambda: self._log.append(entry, after))
         except Conflict:
             # The other writer may be an earlier try of ours, whose answer was lost.
             if after is not None and await self.read(after + 1) == entry:
@@ -67,21 +88,25 @@ class RetryingLog:
             raise
 
     async def read(self, position: int) -> bytes | None:
-        return await _retry(lambda: self._log.read(position))
+        return await self._retry(lambda: self._log.read(position))
 
     async def span(self) -> range:
-        return await _retry(self._log.span)
+        return await self._retry(self._log.span)
 
     async def trim(self, before: int) -> None:
-        await _retry(lambda: self._log.trim(before))
+        await self._retry(lambda: self._log.trim(before))
 
-
-async def _retry(attempt: Callable[[], Awaitable[Answer]]) -> Answer:
-    tries = 0
-    while True:
+    async def _retry(self, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+        self._calls.add(call := _Call(self._clock()))
         try:
-            return await attempt()
-        except Unanswered:
-            if (tries := tries + 1) == _TRIES_IN_SILENCE:
-                _log.warning("the store does not answer; the broker must be up, with JetStream on (nats-server -js)")
-            await asyncio.sleep(_PAUSE)
+            while True:
+                try:
+                    return await attempt()
+                except Unanswered:
+                    call.refusal = None
+                    await asyncio.sleep(_PAUSE)
+                except StoreFull as refusal:
+                    call.last_answer, call.refusal = self._clock(), str(refusal)
+                    await asyncio.sleep(_FULL_PAUSE)
+        finally:
+            self._calls.discard(call)

@@ -18,6 +18,7 @@ _COMMAND_MODULES = (
     "changing",
     "watching",
     "pacing",
+    "backups",
     "record",
     "replay",
     "recordings",

@@ -23,6 +23,8 @@ class Row(NamedTuple):
 def headline(world: Map) -> str:
     pace = "as fast as it can" if world["time_scale"] is None else f"at {world['time_scale']:g}×"
     state = {"running": f"running {pace}", "paused": f"paused, to resume {pace}", "ended": "ended"}[world["state"]]
+    if world["trouble"]:
+        state = f"standing still: {' '.join(world['trouble'].split())}"
     return f"T+{clock(world['time'])}, {state}; {world['busy']:,} of {world['population']:,} have orders"
 
 

@@ -50,7 +50,7 @@ def watch(broker: Broker, ships: Names = None, owner: OwnerOption = None, limit:
         limit = max(1, shutil.get_terminal_size().lines - 4) if sys.stdout.isatty() else _MOST_ROWS
 
     async def act(client: "Client") -> Map:
-        with _screen() if sys.stdout.isatty() else _journal() as show:
+        with _screen() if sys.stdout.isatty() else _log_lines() as show:
             async for shown in _statuses(client, ships, owner, limit):
                 show(shown)
         return shown
@@ -93,7 +93,7 @@ def _screen() -> Iterator[Callable[[Map], None]]:
 
 
 @contextmanager
-def _journal() -> Iterator[Callable[[Map], None]]:
+def _log_lines() -> Iterator[Callable[[Map], None]]:
     seen: dict[str | None, object] = {}
 
     def show(shown: Map) -> None:
@@ -101,7 +101,9 @@ def _journal() -> Iterator[Callable[[Map], None]]:
             if seen.get(row.ship) != (now := (row.status, row.body, row.order, row.phase)):
                 seen[row.ship] = now
                 typer.echo("  ".join(filter(None, [f"T+{clock(shown['time'])}", *row])))
-        if seen.get(None) != (now_paced := (shown["world"]["state"], shown["world"]["time_scale"])):
+        if seen.get(None) != (
+            now_paced := (shown["world"]["state"], shown["world"]["time_scale"], shown["world"]["trouble"])
+        ):
             seen[None] = now_paced
             typer.echo(headline(shown["world"]))
 

@@ -53,7 +53,9 @@ class Channel:
     async def require_world(self, patience: float) -> None:
         """Raises `Unreachable` unless it is soon found, with the workers that it needs."""
         broker, deadline = self.connection.broker, time.monotonic() + patience
-        while trouble := (await self.ask("info", {}, patience))["trouble"]:
+        while trouble := (info := await self.ask("info", {}, patience))["trouble"]:
+            if info.get("trouble_code") in ("slow", "recovering"):  # it is on its way, and requests will wait for it
+                return
             if time.monotonic() > deadline:
                 raise Unreachable(f"world {broker.world!r} at {broker.address} stands still: {trouble}")
             await asyncio.sleep(_PAUSE)

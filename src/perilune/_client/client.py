@@ -99,16 +99,21 @@ class Client:
         """The world now, in the shape of a result: all of it, or these names, one owner's ships, or the first few."""
         return await self._ask("status", ships=_names(ships), owner=owner, limit=limit)
 
-    async def events(self, ships: Iterable[str] | None = None, *, cursor: int | None = None) -> AsyncIterator[Map]:
+    async def events(
+        self, ships: Iterable[str] | None = None, *, cursor: int | None = None, leader_epoch: str | None = None
+    ) -> AsyncIterator[Map]:
         """Each event after `cursor`, or from now on, once and in order, until the world ends.
 
-        An event's own `cursor` is the one to resume from, and 0 is the world's start.
+        An event's own `cursor` is the one to resume from, and 0 is the world's start. Give its `leader_epoch` too, to
+        be refused as `expired` if that event has been lost in a restore.
         """
         now = await self._opened.ask("info", {}, math.inf)
         request = {"ships": _names(ships), "world_id": now["world_id"], "wait": POLL_SECONDS}
-        batch: Map = {"cursor": now["cursor"] if cursor is None else cursor, "ended": False}
-        while not batch["ended"]:
-            batch = await self._opened.ask("events", {**request, "cursor": batch["cursor"]}, math.inf)
+        batch: Map = now if cursor is None else {"cursor": cursor, "leader_epoch": leader_epoch}
+        while not batch.get("ended"):
+            # A gateway of the first release neither gives nor takes a leader epoch.
+            place = {key: batch[key] for key in ("cursor", "leader_epoch") if batch.get(key) is not None}
+            batch = await self._opened.ask("events", request | place, math.inf)
             for event in batch["events"]:
                 yield event
 

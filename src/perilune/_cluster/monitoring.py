@@ -38,6 +38,15 @@ class Monitor(Collector):
     def connected(self) -> bool:
         return self.connection is not None and self.connection.client.is_connected
 
+    def health(self) -> tuple[bool, dict[str, Any]]:
+        """Whether all is well, and the page that says so. Only a scheduler knows of the world and its store."""
+        page: dict[str, Any] = {"connected": self.connected}
+        if scheduler := self.scheduler:
+            code, cause, ship = scheduler.health.trouble or (None, None, None)
+            page |= {"stalled": code is not None, "trouble": cause, "trouble_code": code, "ship": ship}
+            page |= {"lag": scheduler.health.lag, "leader": scheduler.leading}
+        return page["connected"] and not page.get("stalled"), page
+
     def collect(self) -> Iterator[Metric]:
         yield _gauge("connected", "Whether the worker is connected to the broker", self.connected)
         troubles = dict(self.connection.troubles) if self.connection else {}
@@ -45,6 +54,8 @@ class Monitor(Collector):
         yield _counters("bus_troubles", "Disconnections, and messages that went wrong", ["kind"], by_kind)
         if self.scheduler:
             yield _gauge("leader", "Whether this scheduler leads the world", self.scheduler.leading)
+            stalled = self.scheduler.health.trouble is not None
+            yield _gauge("stalled", "Whether the world's clock stands still, or the store cannot be used", stalled)
             if live := self.scheduler.live:
                 yield from _of_world(live)
         if gateway := self.gateway:
@@ -65,7 +76,8 @@ def _of_world(live: LiveWorld) -> Iterator[Metric]:
     yield _gauge("active_actors", "Ships that have orders to fly", info.busy)
     yield _gauge("population", "Ships, stations and jump gates", info.population)
     yield _gauge("world_time_seconds", "Simulated time since the epoch", info.time)
-    yield _gauge("stalled", "Whether the world stands still for want of a worker, or on a fault", bool(info.trouble))
+    yield _gauge("lag_seconds", "Real seconds by which the clock is behind its pace", info.lag)
+    yield _counter("lost_seconds", "Real seconds that a paced clock fell behind for good", counters.lost_seconds)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:
@@ -126,11 +138,13 @@ class _Handler(BaseHTTPRequestHandler):
             case "/metrics":
                 self._send(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(self.server.registry))
             case "/health":
-                connected = self.server.monitor.connected
-                status = HTTPStatus.OK if connected else HTTPStatus.SERVICE_UNAVAILABLE
-                self._send(status, "application/json", json.dumps({"connected": connected}).encode())
+                is_well, page = self.server.monitor.health()
+                status = HTTPStatus.OK if is_well else HTTPStatus.SERVICE_UNAVAILABLE
+                self._send(status, "application/json", json.dumps(page).encode())
+            case "/alive":
+                self._send(HTTPStatus.OK, "text/plain", b"alive\n")
             case _:
-                self._send(HTTPStatus.NOT_FOUND, "text/plain", b"There are /metrics and /health.\n")
+                self._send(HTTPStatus.NOT_FOUND, "text/plain", b"There are /metrics, /health and /alive.\n")
 
     def log_message(self, *_: Any) -> None:
         pass

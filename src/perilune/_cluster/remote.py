@@ -82,30 +82,36 @@ class RemoteWorld:
     async def join(self) -> "ChunkStream":
         """Begin to record, at a checkpoint."""
         self.config = await self.ask(Join(this_build()), START_SECONDS)
-        offset, earlier, cursor = await self.ask(FlushChunk(self.config.id)), [], 0
-        while cursor < offset.cursor:
-            poll: PollReply = await self.ask(Poll(self.config.id, cursor))
-            earlier += poll.events[: max(0, len(poll.events) - (poll.cursor - offset.cursor))]
-            cursor = poll.cursor
+        offset = await self.ask(FlushChunk(self.config.id))
+        earlier = [event async for _, events in self.stored_events(offset.event_count) for event in events]
         return ChunkStream(self, offset.chunk, earlier)
+
+    async def stored_events(self, count: int) -> AsyncIterator[tuple[int, list[Event]]]:
+        """Those of the world's first `count` events that are still kept: in batches, each with its first's index."""
+        index = 0
+        while index < count:
+            poll: PollReply = await self.ask(Poll(self.config.id, index))
+            if (first := poll.index - len(poll.events)) < count:
+                yield first, poll.events[: count - first]
+            index = poll.index
 
     async def follow(self, show: Callable[[float, int, int], None] = lambda *_: None) -> Result:
         """Follow the world to its end. `show` is told the time, the number of ships, and how many have orders."""
-        started, cursor = time.perf_counter(), 0
+        started, index, leader_epoch = time.perf_counter(), 0, None
         events: deque[Event] = deque(maxlen=_MOST_EVENTS_KEPT_ALIVE if self.config.keep_alive else None)
         while True:
-            poll: PollReply = await self.ask(Poll(self.config.id, cursor))
-            if missed := poll.cursor - len(poll.events) - cursor:
+            poll: PollReply = await self.ask(Poll(self.config.id, index, leader_epoch))
+            if missed := poll.index - len(poll.events) - index:
                 _log.warning("the result will lack events that are no longer kept", count=missed)
             events += poll.events
-            cursor = poll.cursor
+            index, leader_epoch = poll.index, poll.leader_epoch
             show(poll.time, poll.ships, poll.busy)
             if poll.last:
                 report = await self.ask(FinalReport(self.config.id), work=poll.ships * _REPORT_SECONDS_A_SHIP)
                 return Result(report, list(events), time.perf_counter() - started)
 
     async def ask(self, request: Any, patience: float | None = None, work: float = 0.0) -> Any:
-        """`work` is how many seconds the answer may take to make."""
+        """`work` is how many seconds the answer may take to make. They do not count against `patience`."""
         clock = asyncio.get_running_loop().time
         started = hopeful = clock()
         told = ""
@@ -123,7 +129,7 @@ class RemoteWorld:
             if not isinstance(answer, Unavailable):
                 return answer
             self._require_alive()
-            hopeful = clock() if answer.transient else hopeful
+            hopeful = clock() if answer.transient else hopeful + min(work, clock() - started - waited)
             if answer.permanent or (patience and clock() - hopeful > patience):
                 raise Unreachable(f"world {self._broker.world!r} at {self._broker.address}: {answer.cause}")
             if waited > START_SECONDS and told != answer.cause:

@@ -21,6 +21,7 @@ from perilune_physics.worker import physics_host
 from perilune_scheduler.gateway.server import Gateway
 from perilune_scheduler.live import LiveWorld
 from perilune_scheduler.worker import Scheduler
+from perilune_shared.formats import FormatError
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.connection import connect
 from perilune_shared.wire.heartbeats import HEARTBEAT_SECONDS, Member, WorkerHeartbeat, this_build
@@ -107,7 +108,7 @@ async def _schedule(bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event,
     _log.info("ready", build=this_build())
     try:
         await scheduler.run(stop)
-    except StoreFault as fault:
+    except (StoreFault, FormatError) as fault:
         raise Unreachable(str(fault)) from None
 
 
@@ -132,7 +133,7 @@ async def _host_shards(
     async def send_heartbeats() -> None:
         while True:
             async with open_bus(broker, role, wait=True) as own:
-                await race(member.send_heartbeats(own), own.connection.closed.wait())
+                await race(member.send_heartbeats(own, _running_order), own.connection.closed.wait())
 
     heartbeats = asyncio.get_running_loop().run_in_executor(
         None, asyncio.run, race(send_heartbeats(), _until_set(done))
@@ -146,6 +147,11 @@ async def _host_shards(
     finally:
         done.set()
         host.close()
+
+
+def _running_order() -> tuple[str, str] | None:
+    running = ROUNDS.read()
+    return (running.ship, running.order_id) if running and running.order_id else None
 
 
 async def _until_set(flag: threading.Event) -> None:

@@ -9,6 +9,7 @@ from nats.errors import Error as NatsError
 
 from perilune._recording.reader import RecordingReader
 from perilune._recording.reconstruction import Reconstruction, RecordedResult
+from perilune_scheduler.cursors import Cursors
 from perilune_scheduler.gateway.server import Gateway
 from perilune_scheduler.gateway.world import WorldInfo
 from perilune_shared.wire import subjects
@@ -36,6 +37,10 @@ class PlaybackWorld:
         self._events = list(reader.earlier_events)
         self._go_to(reader.start)
 
+    @property
+    def cursors(self) -> Cursors:
+        return Cursors()
+
     def info(self) -> WorldInfo:
         population, busy = self._reconstruction.counts(self._time)
         state: Any = "ended" if self._ended else "paused" if self._paused else "running"
@@ -47,8 +52,8 @@ class PlaybackWorld:
     def present(self, report: WorldReport) -> Map:
         return RecordedResult(self._reader, report, self._time_of(report.tick), []).to_dict()
 
-    async def events(self, cursor: int, most: int) -> list[Event]:
-        return self._events[cursor : cursor + most]
+    async def events(self, index: int, most: int) -> list[Event]:
+        return self._events[index : index + most]
 
     async def pause(self) -> None:
         self._paused = True

@@ -61,18 +61,20 @@ class Queries:
     async def events(self, request: requests.Events) -> Map:
         """A client asks for each batch when it is ready for it, so a slow one holds nothing up."""
         deadline, ships = time.monotonic() + request.wait, None if request.ships is None else set(request.ships)
-        cursor = self._view.info().cursor if request.cursor is None else request.cursor
+        cursor, epoch = request.cursor, request.leader_epoch
+        if cursor is None:
+            cursor, epoch = self._view.info().cursor, None
         while True:
             info = self._view.info()
             if request.world_id not in (None, info.world_id):
                 raise Refused("ended", "the world has been replaced by another of the same name")
-            _require_kept(cursor, info)
-            events = await self._view.events(cursor, public.MOST_EVENTS) if cursor < info.cursor else []
-            wanted = _numbered(events, cursor, ships)
-            cursor += len(events)
+            index = self._index_of(cursor, epoch, info)
+            events = await self._view.events(index, public.MOST_EVENTS) if cursor < info.cursor else []
+            wanted = self._stamped(events, index, ships)
+            cursor, epoch = self._view.cursors.place(index + len(events))
             ended = info.state == "ended" and cursor >= info.cursor
             if wanted or ended or time.monotonic() >= deadline:
-                return {"events": wanted, "cursor": cursor, "ended": ended}
+                return {"events": wanted, "cursor": cursor, "leader_epoch": epoch, "ended": ended}
             with suppress(TimeoutError):
                 await (asyncio.sleep(0) if events else asyncio.wait_for(self._news.wait(), deadline - time.monotonic()))
 
@@ -87,30 +89,33 @@ class Queries:
         shown = (
             self._present(report) if size <= _MOST_PRESENTED_INLINE else await asyncio.to_thread(self._present, report)
         )
-        first = max(info.oldest_cursor, info.cursor - _RECENT_EVENTS)
-        recent = await self._view.events(first, info.cursor - first) if first < info.cursor else []
-        return {**shown, "events": _numbered(recent, first, entries_of(report)), "world": info._asdict()}
+        now, cursors = self._view.info(), self._view.cursors
+        end = cursors.index(info.cursor) or 0
+        first = max(cursors.index(now.oldest_cursor) or 0, end - _RECENT_EVENTS)
+        recent = await self._view.events(first, end - first) if first < end else []
+        return {**shown, "events": self._stamped(recent, first, entries_of(report)), "world": info._asdict()}
 
+    def _index_of(self, cursor: int, leader_epoch: str | None, info: WorldInfo) -> int:
+        if cursor < info.oldest_cursor:
+            kept = f"those after {info.oldest_cursor} are kept"
+            raise Refused("expired", f"the events after cursor {cursor} are gone; {kept}")
+        if cursor > info.cursor and leader_epoch is None:
+            raise Refused("invalid", f"cursor: {cursor} is not of this world, whose newest is {info.cursor}")
+        if cursor > info.cursor or (index := self._view.cursors.index(cursor, leader_epoch)) is None:
+            cause = "the world has been restored from an older copy"
+            raise Refused("expired", f"the event at cursor {cursor} has been lost, since {cause}")
+        return index
 
-def _numbered(events: list[Event], cursor: int, ships: Container[str] | None) -> list[Event]:
-    """The events that are about some ships, each with the cursor that follows it."""
-    following = enumerate(events, cursor + 1)
-    return [{**event, "cursor": after} for after, event in following if ships is None or event["ship"] in ships]
+    def _stamped(self, events: list[Event], index: int, ships: Container[str] | None) -> list[Event]:
+        """Of the events that follow an index, those about some ships, each with its cursor and leader epoch."""
+        cursors, numbered = self._view.cursors, enumerate(events, index)
+        return [cursors.stamped(event, at) for at, event in numbered if ships is None or event["ship"] in ships]
 
 
 def _require_listable(size: int) -> None:
     if size > public.MOST_LISTED:
         advice = "name some ships, or give a limit"
         raise Refused("limit", f"{size:,} ships are more than the {public.MOST_LISTED:,} that status lists; {advice}")
-
-
-def _require_kept(cursor: int, info: WorldInfo) -> None:
-    if cursor < info.oldest_cursor:
-        raise Refused(
-            "expired", f"the events after cursor {cursor} are gone; those after {info.oldest_cursor} are kept"
-        )
-    if cursor > info.cursor:
-        raise Refused("invalid", f"cursor: {cursor} is not of this world, whose newest is {info.cursor}")
 
 
 def _selection(report: WorldReport, owner: str | None, limit: int | None) -> WorldReport:

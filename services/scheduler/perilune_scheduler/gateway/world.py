@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
+from perilune_scheduler.cursors import Cursors
 from perilune_shared.wire.inputs import Input
 from perilune_shared.wire.messages import Check, Checked, Event
 from perilune_shared.wire.public import Map
@@ -20,13 +21,18 @@ class WorldInfo(NamedTuple):
     """The number of ships, stations and jump gates."""
     busy: int
     cursor: int
-    """How many events there have ever been."""
+    """The cursor of the newest event."""
     oldest_cursor: int
-    """How many of the earliest events are no longer kept."""
+    """The lowest cursor whose following events are still kept."""
     world_id: str = ""
     """The id that tells this world from one that replaces it under the same name."""
     trouble: str | None = None
-    """Why it stands still, if that is more than a recovery."""
+    """Why the clock stands still, if it does."""
+    trouble_code: str | None = None
+    lag: float = 0.0
+    """The real seconds by which the clock is behind its pace."""
+    leader_epoch: str = ""
+    """The leader epoch of the newest event."""
 
 
 class WorldView(Protocol):
@@ -35,13 +41,16 @@ class WorldView(Protocol):
     @property
     def setting(self) -> dict[str, Any]: ...
 
+    @property
+    def cursors(self) -> Cursors: ...
+
     def info(self) -> WorldInfo: ...
 
     async def report(self, names: list[str] | None) -> WorldReport:
         """A report of those of the names that exist, or of everything, with every acknowledged input in effect."""
 
-    async def events(self, cursor: int, most: int) -> list[Event]:
-        """The events that follow a cursor, with no gap. There is at least one, unless the cursor is the newest."""
+    async def events(self, index: int, most: int) -> list[Event]:
+        """The events that follow an index, with no gap. There is at least one, unless there is none so new."""
 
     async def pause(self) -> None: ...
 

@@ -6,7 +6,7 @@ only saves schedulers from getting in each other's way: it is the journal that k
 
 import asyncio
 
-from perilune_shared.wire.store import Conflict, Log, RetryingLog
+from perilune_shared.wire.store import Conflict, Log
 
 _RENEWAL_SECONDS, _LOOK_SECONDS = 0.4, 0.2
 """How often the leader renews the lease, and how often a standby looks at it."""
@@ -23,7 +23,7 @@ class Deposed(Exception):
 
 class Lease:
     def __init__(self, log: Log, name: str) -> None:
-        self._log, self._name, self._position = RetryingLog(log), name.encode(), 0
+        self._log, self._name, self._position = log, name.encode(), 0
         self._turn = asyncio.Lock()
 
     async def acquire(self) -> None:

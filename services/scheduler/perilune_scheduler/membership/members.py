@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from perilune_shared.wire.heartbeats import WorkerHeartbeat
 
+_SILENT_ROUNDS = 4
+"""A stall is laid to a worker that has missed this many rounds, which is most of the stall's first second."""
+
 
 class ShardAssignment(NamedTuple):
     """The workers of each role that have shards. Shard k is on the k-th of each, counting round."""
@@ -46,6 +49,16 @@ class Membership:
 
     def assignment(self, shards: int) -> ShardAssignment:
         return ShardAssignment(*(tuple(self.names(role)[:shards]) for role in ShardAssignment._fields))
+
+    def silent(self, assignment: ShardAssignment) -> list[WorkerHeartbeat]:
+        """The last heartbeat of each assigned worker that has missed several, but is not yet taken for dead."""
+        return [last for last, heard_in in self._assigned(assignment) if self.rounds - heard_in >= _SILENT_ROUNDS]
+
+    def stuck_orders(self, assignment: ShardAssignment) -> list[tuple[str, str]]:
+        return [last.stuck_on for last, _ in self._assigned(assignment) if last.stuck_on]
+
+    def _assigned(self, assignment: ShardAssignment) -> list[tuple[WorkerHeartbeat, int]]:
+        return [member for name in assignment.names if (member := self._members.get(name))]
 
     def lost(self, assignment: ShardAssignment) -> list[str]:
         return [name for name in assignment.names if name not in self._members]

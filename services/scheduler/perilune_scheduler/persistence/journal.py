@@ -6,15 +6,18 @@ the whole records so far, so the last entry says where things stand, and an even
 
 import asyncio
 import struct
+from collections import OrderedDict
 from typing import Any, Literal, NamedTuple
 
 from perilune_shared.formats import FORMAT, require_readable
 from perilune_shared.wire.codec import Garbled, decode, encode
-from perilune_shared.wire.store import LARGEST_ENTRY, Log, RetryingLog, StoreFault
+from perilune_shared.wire.messages import Event
+from perilune_shared.wire.store import LARGEST_ENTRY, Log, StoreFault
 
 _HEADER = struct.Struct("!BII5Q")
 """The format, this entry's index in its record, the number of entries in the record, and the totals."""
 _CACHED_HEADERS, _CACHED_BYTES = 16_384, 8 * 2**20
+"""The latest headers and records are kept in memory, since clients that keep up ask only for those."""
 
 
 class Totals(NamedTuple):
@@ -24,10 +27,11 @@ class Totals(NamedTuple):
     events: int = 0
     chunks: int = 0
     volume: int = 0
-    """In bytes."""
+    """The size of the records, in bytes."""
 
 
 class _Header(NamedTuple):
+    format: int
     part: int
     parts: int
     totals: Totals
@@ -38,25 +42,40 @@ class Trimmed(Exception):
 
 
 class Journal:
-    """A record's position is that of its last entry."""
+    """A record's position is that of its last entry. Reading raises `FormatError` for what a later release wrote."""
 
     def __init__(self, log: Log) -> None:
-        self._log, self._turn = RetryingLog(log), asyncio.Lock()
+        self._log, self._turn = log, asyncio.Lock()
         self.position, self.totals = 0, Totals()
+        self.format = FORMAT
+        """The format of the last entry, when the journal was opened."""
         self.dropped = Totals()
-        """The totals of the records that are no longer kept."""
-        self._first = 1
-        self._headers: dict[int, _Header] = {}
-        self._records: dict[int, tuple[int, Any]] = {}
+        """The totals of the records that can no longer be read."""
+        self._dropped_at = 0
+        """The position that has those totals. Its entry is the first that is kept, and may be the end of a record."""
+        self._headers: OrderedDict[int, _Header] = OrderedDict()
+        self._records: OrderedDict[int, tuple[int, Any]] = OrderedDict()
         self._cached_bytes = 0
 
     async def open(self) -> None:
         if kept := await self._log.span():
-            self.dropped, self.totals = (await self._header(kept[0])).totals, (await self._header(kept[-1])).totals
-        self._first, self.position = kept.start, kept.stop - 1
+            last = await self._header(kept[-1])
+            self.format, self.totals = last.format, last.totals
+            if kept[0] > 1:
+                self._dropped_at, self.dropped = kept[0], (await self._header(kept[0])).totals
+        else:
+            self._dropped_at = kept.stop - 1
+        self.position = kept.stop - 1
 
     async def append(
-        self, record: Any, *, generation: int = 0, recovery_point: bool = False, events: int = 0, chunks: int = 0
+        self,
+        record: Any,
+        *,
+        generation: int = 0,
+        recovery_point: bool = False,
+        events: int = 0,
+        chunks: int = 0,
+        format: int = FORMAT,
     ) -> None:
         """Raises `Conflict` if another has written since it was opened. If it raises or is cancelled, use a new one."""
         data = encode(record)
@@ -73,75 +92,102 @@ class Journal:
             for part in range(parts):
                 totals = after if part == parts - 1 else before
                 content = data[part * LARGEST_ENTRY : (part + 1) * LARGEST_ENTRY]
-                position = await self._log.append(_HEADER.pack(FORMAT, part, parts, *totals) + content, after=position)
-                self._keep_header(position, _Header(part, parts, totals))
+                position = await self._log.append(_HEADER.pack(format, part, parts, *totals) + content, after=position)
+                self._keep_header(position, _Header(format, part, parts, totals))
             self.position, self.totals = position, after
-            self._keep_record(position, len(data), record)
+            if events or chunks:
+                self._keep_record(position, len(data), record)
 
     async def record(self, position: int) -> Any:
         if position in self._records:
             return self._records[position][1]
-        last = await self._entry(position)
-        first = position - (await self._header(position)).part
-        data = b"".join([*[await self._entry(earlier) for earlier in range(first, position)], last])
-        try:
-            record = decode(data)
-        except Garbled as fault:
-            raise StoreFault(f"record {position} of the journal is damaged: {fault}") from None
-        self._keep_record(position, len(data), record)
-        return record
+        header, last = await self._entry(position)
+        return await self._assemble(position, header, last)
 
-    async def since(self, position: int) -> list[Any]:
-        """The whole records that follow a position."""
+    async def between(self, position: int, end: int) -> list[Any]:
+        """The whole records that follow a position, up to and with the one at `end`."""
         records = []
-        for later in range(position + 1, self.position + 1):
-            header = await self._header(later)
+        for later in range(position + 1, end + 1):
+            header, content = await self._entry(later)
             if header.part == header.parts - 1:
-                records.append(await self.record(later))
+                records.append(await self._assemble(later, header, content))
         return records
 
-    async def find(self, total: Literal["events", "chunks", "volume"], beyond: int) -> tuple[int, Totals]:
-        """The record that took a total beyond a value, as it must have been, and the totals with that record."""
+    async def events(self, before: int, count: int) -> list[Event]:
+        """So many events, which follow the first `before` of the journal's. They must have been stored."""
+        events: list[Event] = []
+        position = None
+        while len(events) < count:
+            position, totals = await self.find("events", before + len(events), position)
+            stored = (await self.record(position)).events
+            first = len(stored) - (totals.events - before - len(events))
+            events += stored[first : first + count - len(events)]
+        return events
+
+    async def find(
+        self, total: Literal["events", "chunks", "volume"], beyond: int, after: int | None = None
+    ) -> tuple[int, Totals]:
+        """The position of the record that took a total beyond a value, as one must have, and the totals there.
+
+        It searches in growing strides: forward from `after`, if the record is known to follow that position, and
+        otherwise back from the end, since it is mostly the latest that is wanted.
+        """
         if beyond < getattr(self.dropped, total):
             raise Trimmed
-        low, high, stride = self._first, self.position, 1
-        while high - low > 1:  # from the end in growing strides, since it is mostly the latest that is wanted
-            probe, stride = max(high - stride, (low + high) // 2), 2 * stride
+        low, high, stride = max(self._dropped_at, after or 0), self.position, 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            probe, stride = max(high - stride, middle) if after is None else min(low + stride, middle), 2 * stride
             if getattr((await self._header(probe)).totals, total) > beyond:
                 high = probe
             else:
                 low = probe
         return high, (await self._header(high)).totals
 
-    async def trim(self, needed_from: int, retention: int) -> None:
-        """Keep all from a record's position on, and before that about `retention` bytes in all."""
-        if (excess := self.totals.volume - retention) > self.dropped.volume:
-            first = max(self._first, min(needed_from, (await self.find("volume", excess))[0]))
-            self._first, self.dropped = first, (await self._header(first)).totals
-            await self._log.trim(first)
+    async def trim_point(self, size: int, needed_after: int) -> tuple[int, Totals]:
+        """Where to trim to keep the last `size` bytes and all that follows `needed_after`, and the totals there."""
+        position = self._dropped_at
+        if (excess := self.totals.volume - max(size, 1)) > self.dropped.volume:
+            oldest, _ = await self.find("volume", excess)
+            position = min(needed_after, oldest - (await self._header(oldest)).parts)
+        if position <= max(self._dropped_at, 1):
+            return self._dropped_at, self.dropped
+        return position, (await self._header(position)).totals
+
+    async def trim(self, position: int, totals: Totals) -> None:
+        if position > self._dropped_at:
+            self._dropped_at, self.dropped = position, totals
+            await self._log.trim(position)
+
+    async def _assemble(self, position: int, header: _Header, last: bytes) -> Any:
+        earlier = [(await self._entry(one))[1] for one in range(position - header.part, position)]
+        try:
+            record = decode(data := b"".join([*earlier, last]))
+        except Garbled as fault:
+            raise StoreFault(f"record {position} of the journal is damaged: {fault}") from None
+        self._keep_record(position, len(data), record)
+        return record
 
     async def _header(self, position: int) -> _Header:
-        if position not in self._headers:
-            await self._entry(position)
-        return self._headers[position]
+        return self._headers.get(position) or (await self._entry(position))[0]
 
-    async def _entry(self, position: int) -> bytes:
+    async def _entry(self, position: int) -> tuple[_Header, bytes]:
         if (entry := await self._log.read(position)) is None:
             raise Trimmed
+        require_readable(f"entry {position} of the journal", entry[0] if entry else 0)
         if len(entry) <= _HEADER.size or not entry[0]:
             raise StoreFault(f"entry {position} of the journal is damaged: it has no header")
-        require_readable(f"entry {position} of the journal", entry[0])
-        _, part, parts, *totals = _HEADER.unpack_from(entry)
-        self._keep_header(position, _Header(part, parts, Totals(*totals)))
-        return entry[_HEADER.size :]
+        format, part, parts, *totals = _HEADER.unpack_from(entry)
+        self._keep_header(position, header := _Header(format, part, parts, Totals(*totals)))
+        return header, entry[_HEADER.size :]
 
     def _keep_header(self, position: int, header: _Header) -> None:
-        if len(self._headers) >= _CACHED_HEADERS:
-            del self._headers[next(iter(self._headers))]
         self._headers[position] = header
+        if len(self._headers) > _CACHED_HEADERS:
+            self._headers.popitem(last=False)
 
     def _keep_record(self, position: int, size: int, record: Any) -> None:
-        while self._records and self._cached_bytes + size > _CACHED_BYTES:
-            self._cached_bytes -= self._records.pop(next(iter(self._records)))[0]
         if position not in self._records:
+            while self._records and self._cached_bytes + size > _CACHED_BYTES:
+                self._cached_bytes -= self._records.popitem(last=False)[1][0]
             self._records[position], self._cached_bytes = (size, record), self._cached_bytes + size
