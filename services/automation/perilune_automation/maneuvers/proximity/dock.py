@@ -51,21 +51,6 @@ def _undock(order: Order, state: None, ship: Ship) -> tuple[None, Outcome]:
     return state, Command(service=("undock", "")) if ship.status == Status.DOCKED else Done()
 
 
-DOCK = Maneuver(
-    "dock",
-    Dock,
-    Details,
-    _begin_dock,
-    {"dock": Phase(_dock, 1.0, status="Dock")},
-    2,
-    lambda order, _, ship: _begin_dock(order, ship),
-)
-UNDOCK = Maneuver(
-    "undock",
-    Order,
-    None,
-    _begin_undock,
-    {"undock": Phase(_undock, 1.0, status="Undock")},
-    2,
-    lambda *_: Start(None, "undock"),
-)
+_DOCK, _UNDOCK = {"dock": Phase(_dock, 1.0, status="Dock")}, {"undock": Phase(_undock, 1.0, status="Undock")}
+DOCK = Maneuver("dock", Dock, Details, _begin_dock, _DOCK, 2, lambda order, _, ship: _begin_dock(order, ship))
+UNDOCK = Maneuver("undock", Order, None, _begin_undock, _UNDOCK, 2, lambda *_: Start(None, "undock"))

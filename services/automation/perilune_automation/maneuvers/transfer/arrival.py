@@ -1,23 +1,31 @@
-"""Rounds off the orbit at the end of a transfer, or takes a ship whose journey has failed to a safe one."""
+"""How a journey ends: by an approach, by rounding off the orbit, or by a retreat to a safe orbit if it has failed."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from perilune_automation.guidance.command import Command
 from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.keys import LONGEST_RUN
 from perilune_automation.guidance.maneuver import Abort, Done, Goto, Outcome, Phase
+from perilune_automation.guidance.points import locate, offset
 from perilune_automation.guidance.rehearsal import rehearse
-from perilune_automation.guidance.ship import Ship, Status
+from perilune_automation.guidance.ship import Cause, Ship, Status
 from perilune_automation.maneuvers.orbit_change.orders import circularization, orbit_in_words
-from perilune_automation.maneuvers.transfer.order import Journey, Transfer
-from perilune_automation.maneuvers.transfer.state import Failure, JourneyState
+from perilune_automation.maneuvers.proximity.approach import fly_approach
+from perilune_automation.maneuvers.transfer.order import Journey, Rendezvous, Transfer
+from perilune_automation.maneuvers.transfer.state import JourneyState, PendingAbort
+from perilune_shared.orbits.formulae import circular_speed
 from perilune_shared.orbits.vectors import norm
 
 _ROUND_ENOUGH = 0.1
+"""A retreat may end at this eccentricity."""
+_HASTE, _GREAT_HASTE = 1 / 300, 1 / 20
+"""In an approach, a second is worth this many m/s: to most strategies, and to a brachistochrone."""
 
+
+Step = tuple[JourneyState, Outcome]
 
 ROWS = ("approach", "settle")
 """The rows that `hand_over` may go on to."""
@@ -27,7 +35,7 @@ def hand_over(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyS
     """Ends a strategy's part, once it has brought the ship near its target or its final orbit."""
     state = state._replace(arrived=ship.time if state.arrived is None else state.arrived)
     if isinstance(order, Transfer):
-        return state._replace(settling=circularization(ship, order.final_orbit(ship)[1])), Goto("settle")
+        return state._replace(orbit_change=circularization(ship, order.final_orbit(ship)[1])), Goto("settle")
     return state, Goto("approach")
 
 
@@ -36,40 +44,72 @@ def can_stop(ship: Ship) -> bool:
     return ship.is_in_safe_orbit or rehearse(circularization(ship), ship).ship.is_in_safe_orbit
 
 
+def loss_of_target(order: Journey, ship: Ship) -> Abort | None:
+    """Why a rendezvous has nothing to meet, if that is so."""
+    try:
+        if isinstance(order, Rendezvous):
+            locate(order.target, ship)
+    except Abort as abort:
+        return abort
+    return None
+
+
 def with_retreat(phase: Phase[Any, JourneyState]) -> Phase[Any, JourneyState]:
     """The same row, but an abort that would leave the ship falling or escaping first takes it to a safe orbit."""
     return replace(phase, fly=partial(_fly_or_retreat, phase.fly), then=(*phase.then, "retreat"))
 
 
-def _fly_or_retreat(
-    fly: Callable[[Journey, JourneyState, Ship], tuple[JourneyState, Outcome]],
-    order: Journey,
-    state: JourneyState,
-    ship: Ship,
-) -> tuple[JourneyState, Outcome]:
+def _fly_or_retreat(fly: Callable[..., Step], order: Journey, state: JourneyState, ship: Ship) -> Step:
     try:
         return fly(order, state, ship)
     except Abort as abort:
         if ship.status != Status.FLYING or ship.delta_v == state.delta_v_before or ship.is_in_safe_orbit:
             raise
-        return state._replace(failure=Failure(abort.code, abort.reason, abort.details), settling=None), Goto("retreat")
+        return state._replace(failure=PendingAbort.of(abort), orbit_change=None), Goto("retreat")
 
 
-def _settle(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
-    assert state.settling is not None
-    settling, outcome = state.settling.fly(ship)
+def _approach(order: Rendezvous, state: JourneyState, ship: Ship) -> Step:
+    if ship.cause == Cause.SERVED:
+        if ship.status != Status.DOCKED:
+            raise Abort("docking_refused", f"{order.target} did not take the ship")
+        return state, Done({**state.alongside, **state.details(ship.time)})
+    haste = _GREAT_HASTE if order.strategy == "brachistochrone" else _HASTE
+    approach, outcome = fly_approach(state.approach, order.target, ship, haste, order.force)
+    state = state._replace(approach=approach, arrived=ship.time if state.arrived is None else state.arrived)
+    if not isinstance(outcome, Done):
+        return state, outcome or Goto("start_over")
+    if order.dock:
+        return state._replace(alongside=dict(outcome.details)), Command(service=("dock", order.target))
+    return state, Done({**outcome.details, **state.details(ship.time)})
+
+
+def _approach_deadline(order: Rendezvous, state: JourneyState, ship: Ship) -> float:
+    """A weak engine may need dozens of orbits, and a ship's state is confirmed only once a tick."""
+    return 86_400.0 + min(60.0 * ship.circular_period, 30 * 86_400.0) + 10.0 * ship.world.options.tick
+
+
+def _approach_status(order: Rendezvous, state: JourneyState, ship: Ship) -> str:
+    if loss_of_target(order, ship):
+        return ""
+    distance, speed = map(norm, offset(locate(order.target, ship), ship))
+    return f"Rendezvous — approach, {distance:,.0f} m at {speed:,.1f} m/s"
+
+
+def _settle(order: Journey, state: JourneyState, ship: Ship) -> Step:
+    assert state.orbit_change is not None
+    orbit_change, outcome = state.orbit_change.fly(ship)
     if isinstance(outcome, Done):
         outcome = Done({**outcome.details, **state.details(ship.time)})
-    return state._replace(settling=settling), outcome
+    return state._replace(orbit_change=orbit_change), outcome
 
 
-def _retreat(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
+def _retreat(order: Journey, state: JourneyState, ship: Ship) -> Step:
     assert state.failure is not None
     code, reason, details = state.failure
     try:
-        if state.settling is None and can_stop(ship):
-            return state._replace(settling=circularization(ship)), Goto("retreat")
-        if state.settling and not _is_parked(state.settling, ship):
+        if state.orbit_change is None and can_stop(ship):
+            return state._replace(orbit_change=circularization(ship)), Goto("retreat")
+        if state.orbit_change and not _is_parked(state.orbit_change, ship):
             state, outcome = _settle(order, state, ship)
             if not isinstance(outcome, Done):
                 return state, outcome
@@ -80,14 +120,14 @@ def _retreat(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneySt
     raise Abort(code, f"{reason}; {fate}", **details)
 
 
-def _is_parked(settling: Execution, ship: Ship) -> bool:
-    """In a fairly round orbit; or, without the fuel for that, well inside its body's hold."""
+def _is_parked(orbit_change: Execution, ship: Ship) -> bool:
+    """Whether the orbit is fairly round; or, without the fuel for that, well inside the sphere of influence."""
     if ship.fuel <= 0.0 or not ship.is_in_safe_orbit:
         return ship.fuel <= 0.0
     body = ship.body
-    if ship.delta_v_left < norm(ship.velocity) - math.sqrt(body.mu / norm(ship.position)):
+    if ship.delta_v_left < norm(ship.velocity) - circular_speed(body.mu, norm(ship.position)):
         return ship.apsides[1] < 0.25 * body.soi
-    return settling.phase != "burn" and ship.elements.eccentricity < _ROUND_ENOUGH
+    return orbit_change.phase != "burn" and ship.elements.eccentricity < _ROUND_ENOUGH
 
 
 def _status(order: Journey, state: JourneyState, ship: Ship) -> str:
@@ -95,5 +135,8 @@ def _status(order: Journey, state: JourneyState, ship: Ship) -> str:
     return f"{order.type.capitalize()} — {doing}, {orbit_in_words(ship)}"
 
 
-SETTLE: Phase[Any, JourneyState] = Phase(_settle, LONGEST_RUN, (), _status, shown_as="approach")
+PHASES: dict[str, Phase[Any, JourneyState]] = {
+    "approach": Phase(_approach, _approach_deadline, ("start_over",), _approach_status),
+    "settle": Phase(_settle, LONGEST_RUN, (), _status, shown_as="approach"),
+}
 RETREAT: Phase[Any, JourneyState] = Phase(_retreat, LONGEST_RUN, ("retreat",), _status, shown_as="safe_orbit")

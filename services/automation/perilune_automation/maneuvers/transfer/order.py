@@ -4,13 +4,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PlainValidator, StrictBool, ValidationInfo, WithJsonSchema, model_validator
 
-from perilune_automation.guidance.keys import Span
+from perilune_automation.guidance.keys import Altitude, BodyName, Name, Span, any_case, read_quantity, unknown
 from perilune_automation.guidance.maneuver import Order
 from perilune_automation.guidance.ship import Body, Ship
-from perilune_shared.world.errors import unknown
-from perilune_shared.world.limits import FARTHEST
-from perilune_shared.world.quantities import Length, read_quantity
-from perilune_shared.world.tables import BodyName, Name, any_case
 
 Strategy = Literal["hohmann", "fast", "express", "parabolic", "lambert", "brachistochrone"]
 NamedBudget = Literal["fastest", "efficient"]
@@ -38,7 +34,7 @@ class Journey(Order):
     strategy: Annotated[Strategy, any_case(Strategy)] = "hohmann"
     budget: Budget | None = None
     max_wait: Span | None = None
-    """Bounds the time before departure, phasing orbits included."""
+    """It bounds the time before departure, phasing orbits included."""
     flight_time: Annotated[Span, Field(gt=0)] | None = None
 
     @model_validator(mode="after")
@@ -58,8 +54,8 @@ class Rendezvous(Journey):
 
 class Transfer(Journey):
     target_body: BodyName
-    target_altitude: Annotated[Length, Field(gt=0, le=FARTHEST)] | None = None
-    """Left out, the body's safe orbit altitude."""
+    target_altitude: Altitude | None = None
+    """Left out, it is the body's safe orbit altitude."""
 
     def final_orbit(self, ship: Ship) -> tuple[Body, float]:
         """The body that it ends about, and the radius of its circular orbit."""

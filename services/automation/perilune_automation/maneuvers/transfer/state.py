@@ -3,32 +3,22 @@
 from typing import Any, NamedTuple
 
 from perilune_automation.guidance.execution import Execution
-from perilune_automation.maneuvers.transfer.arcs.voyage import Voyage
+from perilune_automation.guidance.maneuver import Abort
+from perilune_automation.maneuvers.proximity.approach import ApproachState
+from perilune_automation.maneuvers.transfer.ballistic.state import BallisticState
 from perilune_automation.maneuvers.transfer.brachistochrone.dash import Dash
-from perilune_automation.maneuvers.transfer.pulse import Pulse
 
 
-class Approach(NamedTuple):
-    pulse: Pulse | None = None
-    arrival: float = -1.0
-    pulses: int = 2
-    """How many pulses the next plan has, and the Δv that they should come to."""
-    delta_v: float = 0.0
-    next_look: float = 0.0
-    braking: float = 0.0
-    distance: float = 0.0
-    speed: float = 0.0
-    """As last confirmed."""
-    is_stilled: bool = False
-    """Whether a last pulse has taken out what speed there was on arrival."""
-
-
-class Failure(NamedTuple):
+class PendingAbort(NamedTuple):
     """An abort that waits until the ship is safe."""
 
     code: str
     reason: str
     details: dict[str, Any]
+
+    @classmethod
+    def of(cls, abort: Abort) -> "PendingAbort":
+        return cls(abort.code, abort.reason, abort.details)
 
 
 class JourneyState(NamedTuple):
@@ -39,12 +29,14 @@ class JourneyState(NamedTuple):
     arrived: float | None = None
     """When the strategy handed over to the approach, or reached its orbit."""
     attempt: int = 1
-    """Counts the times that it has set out, since a target that maneuvers may slip away."""
-    approach: Approach = Approach()
-    voyage: Voyage | None = None
+    """This counts the times that it has set out, since a target that maneuvers may slip away."""
+    approach: ApproachState = ApproachState()
+    alongside: dict[str, float] = {}  # noqa: RUF012
+    """The distance and the speed at which it asked to dock."""
+    ballistic: BallisticState | None = None
     brachistochrone: Dash | None = None
-    settling: Execution | None = None
-    failure: Failure | None = None
+    orbit_change: Execution | None = None
+    failure: PendingAbort | None = None
 
     def details(self, now: float) -> dict[str, Any]:
         """What every finished journey reports."""

@@ -1,0 +1,320 @@
+"""Poses a journey to the search: where its ends are, how long it may wait and fly, and their ephemerides."""
+
+import math
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from perilune_automation.guidance.command import Command
+from perilune_automation.guidance.kernels import Record, Table
+from perilune_automation.guidance.keys import LONGEST_RUN
+from perilune_automation.guidance.maneuver import Abort
+from perilune_automation.guidance.points import Coast, LagrangePoint, Point, System
+from perilune_automation.guidance.prediction import Trial
+from perilune_automation.guidance.ship import Body, Cause, Ship
+from perilune_automation.maneuvers.transfer.ballistic.conics.model import (
+    EPHEMERIS,
+    MOST_LEVELS,
+    MOST_PHASING_ORBITS,
+    MOST_SAMPLES,
+    SearchProblem,
+)
+from perilune_automation.maneuvers.transfer.ballistic.plan import CircularOrbit, Constraints, Destination, turn_time
+from perilune_automation.maneuvers.transfer.order import Journey
+from perilune_shared.orbits.elements import apsides
+from perilune_shared.orbits.formulae import circular_period, half_period
+from perilune_shared.orbits.vectors import Vector, dot, norm
+
+_BOUND, _FREE = 0.6, 0.4
+"""As shares of a sphere of influence: an orbit within the first belongs to the body, and a ship that is on no such
+orbit belongs to the parent once it is past the second."""
+_DAY = 86_400.0
+_SHARE_OF_TIME_LEFT = 0.97
+"""A journey may take this share of the time until the world ends."""
+SHARE_OF_HOHMANN_TIME = {"fast": 0.75, "express": 0.55}
+SPARE_TIME = 0.98
+"""The share of that limit which a plan uses. The rest is for trims."""
+_MOST_CROSSINGS = 8
+_FEWEST_SAMPLES = 48
+_OF_A_BODY, _OF_A_CRAFT = (12.0, MOST_SAMPLES), (1.0, MOST_SAMPLES // 2)
+"""These are the samples in each orbit, and the most in all. A body is far cheaper to ask."""
+
+
+class Endpoint(NamedTuple):
+    """Where one end of a journey hangs in the tree of bodies, as patched conics should see it."""
+
+    bodies: tuple[Body, ...]
+    """They lead from the body that both ends have in common, down to the one that this end goes round."""
+    periapsis: float = 0.0
+    apoapsis: float = 0.0
+    """These are about that last body. What has no closed orbit is taken to stay at its distance."""
+    is_bound: bool = True
+    is_circular_orbit: bool = False
+    free_from: float = 0.0
+    """When it will be far enough from a body that has been left out."""
+
+    @property
+    def period(self) -> float:
+        return 2.0 * half_period(self.bodies[-1].mu, self.periapsis, self.apoapsis)
+
+    @property
+    def size(self) -> float:
+        """Its radius about the common body, for the Hohmann time. A body's is its least, so limits always hold."""
+        if len(self.bodies) == 1:
+            return 0.5 * (self.periapsis + self.apoapsis) if self.is_bound else self.periapsis
+        return self.bodies[1].semi_major_axis * (1.0 - self.bodies[1].eccentricity)
+
+    @property
+    def reach(self) -> float:
+        """Its greatest radius about the common body."""
+        if len(self.bodies) == 1:
+            return self.apoapsis
+        return self.bodies[1].semi_major_axis * (1.0 + self.bodies[1].eccentricity)
+
+    @property
+    def outer_period(self) -> float:
+        """Its period about the common body."""
+        return 2.0 * half_period(self.bodies[0].mu, self.size, self.reach) if len(self.bodies) > 1 else self.period
+
+    def with_orbit(self, position: Vector, velocity: Vector) -> "Endpoint":
+        periapsis, apoapsis = apsides(self.bodies[-1].mu, position, velocity)
+        if math.isinf(apoapsis) or apoapsis > self.bodies[-1].soi:
+            return self._replace(periapsis=norm(position), apoapsis=norm(position), is_bound=False)
+        return self._replace(periapsis=periapsis, apoapsis=apoapsis)
+
+    def floor(self, body: Body) -> float:
+        """The least radius: half-way from a body's air to its safe orbit, or lower if this end is."""
+        margin = 0.5 * max(body.radius + body.safe_orbit_altitude - body.clear_radius, 1e-3 * body.radius)
+        if body is self.bodies[-1] and self.periapsis > body.clear_radius:
+            margin = min(margin, 0.7 * (self.periapsis - body.clear_radius))
+        return body.clear_radius + margin
+
+
+def _endpoints(ship: Ship, destination: Destination) -> tuple[Endpoint, Endpoint]:
+    origin, now = Coast(ship), ship.time
+    there = destination.centre if isinstance(destination, CircularOrbit) else _centre_of_target(destination, ship)
+    here, free_from = ship.body, now
+    if here.parent and here not in there.lineage and _apoapsis(origin, here, now) > _bound_radius(here):
+        free = ship
+        if norm(ship.position) < _FREE * here.soi:
+            month = circular_period(here.mu, here.soi)
+            free = Trial(ship).fly(Command(wake_time=now + month, wake_altitude=_FREE * here.soi - here.radius))
+        if free is ship or free.cause == Cause.ALTITUDE:
+            here, free_from = here.parent, free.time
+    top = next(body for body in here.lineage if body in there.lineage)
+    start = Endpoint(_descent(top, here), free_from=free_from).with_orbit(*origin.state(here, free_from))
+    if isinstance(destination, CircularOrbit):
+        return start, Endpoint(_descent(top, there), destination.radius, destination.radius, is_circular_orbit=True)
+    if isinstance(destination, LagrangePoint):
+        moon = destination.secondary
+        separation = norm(ship.world.system.state(moon, destination.primary, now)[0])
+        share = norm(destination.state(there, now)[0]) / separation
+        low, high = (share * moon.semi_major_axis * (1.0 + sign * moon.eccentricity) for sign in (-1.0, 1.0))
+        return start, Endpoint(_descent(top, there), low, high, is_bound=False)
+    return start, Endpoint(_descent(top, there)).with_orbit(*destination.state(there, now))
+
+
+def _centre_of_target(target: Point, ship: Ship) -> Body:
+    if isinstance(target, LagrangePoint):
+        return target.secondary if target.number <= 2 and target.secondary in ship.body.lineage else target.primary
+    body = target.body(ship.time)
+    limit = body.soi if body in ship.body.lineage else _bound_radius(body)
+    return body.parent if body.parent and _apoapsis(target, body, ship.time) > limit else body
+
+
+def _bound_radius(body: Body) -> float:
+    """A body too small to hold anything is still in the way, so it keeps whatever is near its ground."""
+    return max(_BOUND * body.soi, 2.0 * body.radius)
+
+
+def _apoapsis(source: Point, body: Body, time: float) -> float:
+    return apsides(body.mu, *source.state(body, time))[1]
+
+
+def _descent(top: Body, bottom: Body) -> tuple[Body, ...]:
+    return bottom.lineage[bottom.lineage.index(top) :: -1]
+
+
+class TransferProblem(NamedTuple):
+    origin: Coast
+    destination: Destination
+    start: Endpoint
+    goal: Endpoint
+    search: SearchProblem
+    ephemerides: Table
+    constraints: Constraints
+    crash: float
+    """When the target will hit the ground, if it only coasts."""
+
+    @property
+    def is_local(self) -> bool:
+        return len(self.start.bodies) == len(self.goal.bodies) == 1
+
+    def starting_from(self, ship: Ship, earliest: float) -> "TransferProblem":
+        """The same transfer, for the ship as some first burns would leave it."""
+        origin, ephemerides, problem = Coast(ship), self.ephemerides.copy(), self.search
+        start = self.start.with_orbit(ship.position, ship.velocity)
+        latest = min(max(problem.latest, earliest), earliest + MOST_PHASING_ORBITS * start.period)
+        until = min(latest + start.period, problem.horizon)
+        _sample_craft(ephemerides[problem.up - 1], start, origin, ship.time, until)
+        problem = problem._replace(earliest=earliest, latest=latest)
+        return self._replace(origin=origin, start=start, search=problem, ephemerides=ephemerides)
+
+
+def pose(order: Journey, ship: Ship, destination: Destination, now: float, since: float) -> TransferProblem:
+    """The ship can act from `now`, and its wait counts from `since`."""
+    system, origin, (start, goal) = ship.world.system, Coast(ship), _endpoints(ship, destination)
+    if max(len(start.bodies), len(goal.bodies)) > MOST_LEVELS:
+        raise Abort("unreachable", f"the way leads through more than {MOST_LEVELS} nested spheres of influence")
+    problem = _problem(order, ship, destination, start, goal, now, since)
+    floors = tuple(min(start.floor(body), goal.floor(body)) for body in system.bodies)
+    leaving = min(problem.latest + (start.period if start.is_bound else turn_time(ship)), problem.horizon)
+    ephemerides = np.concatenate([
+        _ephemerides(system, start, origin, floors, ship.time, leaving),
+        _ephemerides(system, goal, destination, floors, ship.time, problem.horizon),
+    ])  # fmt: skip
+    ephemerides[0]["ceiling"] = max(ephemerides[0]["ceiling"], 1.2 * start.reach, 1.2 * goal.reach)
+    crash = math.inf
+    if not isinstance(destination, CircularOrbit):
+        crash = _time_of_crash(ephemerides[-1], goal.bodies[-1], destination)
+    if crash < math.inf:
+        problem = problem._replace(horizon=crash - min(0.2 * (crash - ship.time), 2.0 * goal.period))
+        _sample_craft(ephemerides[-1], goal, destination, ship.time, problem.horizon)
+    is_timed = order.flight_time is not None or order.strategy in SHARE_OF_HOHMANN_TIME
+    constraints = Constraints(
+        earliest=now + turn_time(ship),
+        latest=problem.latest,
+        shortest=order.flight_time or 0.0,
+        longest=problem.longest * (1.0 if is_timed else 2.0),
+        floors=floors,
+        parabolic_about=start.bodies[0].index if problem.parabolic else None,
+    )
+    return TransferProblem(origin, destination, start, goal, problem, ephemerides, constraints, crash)
+
+
+def _problem(
+    order: Journey, ship: Ship, destination: Destination, start: Endpoint, goal: Endpoint, now: float, since: float
+) -> SearchProblem:
+    hohmann_time = half_period(start.bodies[0].mu, start.size, goal.size)
+    shortest, longest = _flight_times(order, start, goal, hohmann_time)
+    earliest = max(now + turn_time(ship), start.free_from)
+    final = now + _SHARE_OF_TIME_LEFT * (min(ship.world.system.end, LONGEST_RUN) - now)
+    if final - shortest <= earliest:
+        raise Abort("unreachable", f"the world's time runs out in {(final - now) / _DAY:,.1f} days, before any arrival")
+    if order.max_wait is None:
+        crosses = not isinstance(destination, CircularOrbit) and destination.body(ship.time) is not ship.body
+        latest = earliest + _default_wait(start, goal, crosses)
+    else:
+        latest = max(since + order.max_wait, earliest)
+    latest = max(_last_chance(ship, start.bodies[-1], min(latest, final - shortest)), earliest)
+    return SearchProblem(
+        up=len(start.bodies),
+        down=len(goal.bodies),
+        radius=float(destination.radius) if isinstance(destination, CircularOrbit) else 0.0,
+        earliest=earliest,
+        latest=latest,
+        shortest=shortest,
+        longest=longest,
+        horizon=min(latest + longest + hohmann_time, final),
+        hohmann_time=hohmann_time,
+        parabolic=order.strategy == "parabolic",
+        acceleration=ship.max_acceleration,
+        exhaust_speed=ship.vehicle.exhaust_speed,
+        turn_time=turn_time(ship),
+    )
+
+
+def _flight_times(order: Journey, start: Endpoint, goal: Endpoint, usual: float) -> tuple[float, float]:
+    """The shortest and the longest times that are worth searching, where the Hohmann time is `usual`."""
+    if order.flight_time is not None:
+        return float(order.flight_time), float(order.flight_time)
+    slowest = half_period(start.bodies[0].mu, start.reach, goal.reach)
+    if share := SHARE_OF_HOHMANN_TIME.get(order.strategy):
+        return 0.05 * usual, SPARE_TIME * share * usual
+    if order.strategy == "parabolic":
+        return 0.02 * usual, 0.6 * slowest
+    if len(start.bodies) == len(goal.bodies) == 1:
+        return 0.05 * usual, 10.0 * slowest  # five revolutions
+    return 0.05 * usual, (1.6 if _synodic_period(start, goal) < math.inf else 2.6) * slowest
+
+
+def _default_wait(start: Endpoint, goal: Endpoint, crosses: bool) -> float:
+    """A day or five orbits about one body. Between bodies, long enough for their phases and planes to line up once.
+
+    A ship's plane holds the line to a moon twice a month, so 0.6 of that moon's period is sure to have such a time.
+    """
+    if len(start.bodies) == len(goal.bodies) == 1 and not (crosses and goal.period > start.period):
+        return max(_DAY, 5.0 * start.period)
+    if len(goal.bodies) == 1 and goal.is_circular_orbit:
+        return max(_DAY, 5.0 * start.period, 0.6 * start.outer_period)
+    inner, outer = sorted((start, goal), key=lambda end: end.outer_period)
+    if (synodic := _synodic_period(start, goal)) == math.inf:
+        return max(_DAY, 0.6 * outer.outer_period)
+    return max(_DAY, synodic, 0.6 * outer.outer_period if len(inner.bodies) == 1 else 0.0)
+
+
+def _last_chance(ship: Ship, centre: Body, latest: float) -> float:
+    """The ship must depart well before its path meets air or ground, or leaves `centre`."""
+    trial = Trial(ship)
+    for _ in range(_MOST_CROSSINGS):
+        body = trial.ship.body
+        there = trial.fly(Command(wake_time=latest, wake_altitude=body.clear_radius - body.radius or None))
+        if there.cause == Cause.TIME:
+            return latest
+        is_climbing_out = there.cause == Cause.ALTITUDE and dot(there.position, there.velocity) > 0.0
+        if not (is_climbing_out or (there.cause == Cause.SOI and there.body is centre)):
+            break
+        trial.coast(there.time + 1.0)
+    return ship.time + 0.9 * (trial.ship.time - ship.time)
+
+
+def _synodic_period(start: Endpoint, goal: Endpoint) -> float:
+    """It is infinite for two ends that keep pace so nearly that there is no window to wait for."""
+    slower, faster = sorted((1.0 / start.outer_period, 1.0 / goal.outer_period))
+    return 1.0 / (faster - slower) if faster > 1.15 * slower else math.inf
+
+
+def _ephemerides(
+    system: System, end: Endpoint, source: Destination, floors: Sequence[float], start: float, until: float
+) -> Table:
+    """An ephemeris for each body that an end hangs from, sampled from the real paths."""
+    ephemerides = np.zeros(len(end.bodies), EPHEMERIS)
+    for ephemeris, body in zip(ephemerides, end.bodies, strict=True):
+        ephemeris["mu"], ephemeris["pole"] = body.mu, body.pole
+        ephemeris["floor"], ephemeris["ceiling"] = floors[body.index], 0.7 * body.soi
+    for ephemeris, (parent, child) in zip(ephemerides[:-1], pairwise(end.bodies), strict=True):
+        period = circular_period(parent.mu, child.semi_major_axis)
+        _sample(ephemeris, partial(system.state, child, parent), start, until, period, *_OF_A_BODY)
+    _sample_craft(ephemerides[-1], end, source, start, until)
+    return ephemerides
+
+
+def _sample_craft(ephemeris: Record, end: Endpoint, source: Destination, start: float, until: float) -> None:
+    if not isinstance(source, CircularOrbit):
+        ephemeris["j2_area"] = end.bodies[-1].j2_area
+        density = _OF_A_CRAFT if end.is_bound else _OF_A_BODY
+        _sample(ephemeris, partial(source.state, end.bodies[-1]), start, until, end.period, *density)
+
+
+def _time_of_crash(ephemeris: Record, centre: Body, target: Point) -> float:
+    """It is infinite unless the target's ephemeris ends on the ground."""
+    ground = centre.radius + 1.0
+    grounded = np.flatnonzero(np.linalg.norm(ephemeris["states"][: ephemeris["count"], 0], axis=1) < ground)
+    if not grounded.size:
+        return math.inf
+    since, step = float(ephemeris["start"] + max(grounded[0] - 1, 0) * ephemeris["step"]), math.ceil(ephemeris["step"])
+    return since + bisect(range(1, step), False, key=lambda late: norm(target.state(centre, since + late)[0]) < ground)
+
+
+def _sample(
+    ephemeris: Record, state: Callable[[float], tuple[Vector, Vector]], start: float, end: float, period: float,
+    density: float, most: int,
+) -> None:  # fmt: skip
+    count = min(max(math.ceil(density * (end - start) / period), _FEWEST_SAMPLES), most)
+    step = max(end - start, 1.0) / (count - 1)
+    ephemeris["period"], ephemeris["start"], ephemeris["step"], ephemeris["count"] = period, start, step, count
+    ephemeris["states"][:count] = [state(start + sample * step) for sample in range(count)]
