@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import re
 
 import pytest
@@ -10,6 +11,7 @@ from benchmarks import landings
 import perilune
 from commands import perilune as command
 from flying import Bench
+from perilune_automation.guidance.execution import Execution
 
 DESCENT = ["deorbit", "braking", "vertical_descent", "terminal"]
 UNTARGETED = [*DESCENT, "touchdown"]
@@ -264,3 +266,26 @@ def test_reloading_at_every_tick_changes_no_bit_and_every_phase_has_its_status()
     assert bench.result().digest == whole.digest
     assert {"plane_change", "braking", "vertical_descent", "terminal"} <= set(statuses)
     assert all(text.startswith("Landing — ") for phase, text in statuses.items() if phase != "touchdown")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_it_is_taken_up_again_from_any_phase(seed, monkeypatch):
+    """Its state is dropped once in each phase, at a random wake-up, as a migration would drop it."""
+    draw = random.Random(seed)
+    start = draw.choice([orbit(apoapsis=300e3), orbit("Mars", 300e3)]) | {"errors": ERRORS}
+    order = {"force": True, "parking_orbit": seed == 1, **(SPOT if seed % 4 else {})}
+    flight = scenario(start, order, kind=engine(5, min_throttle=draw.choice([0, 1]), drag_area=40))
+    whole, fly_on, dropped = landed(perilune.run(flight)), Execution.fly, set()
+
+    def forgetful(execution, ship, keep=None):
+        chance = 0.03 if execution.phase == "braking" else 0.5
+        if execution.order.type == "land" and execution.phase not in dropped | {None} and draw.random() < chance:
+            if ship.status.name == "FLYING":
+                dropped.add(execution.phase)
+                execution = execution._replace(phase=None, state=None)
+        return fly_on(execution, ship, keep)
+
+    monkeypatch.setattr(Execution, "fly", forgetful)
+    ship = landed(perilune.run(flight))
+    assert len(dropped) >= 2 and ship.orders[0].phases == whole.orders[0].phases
+    assert ship.delta_v < 1.05 * whole.delta_v + 30

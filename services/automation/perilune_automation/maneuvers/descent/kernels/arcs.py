@@ -5,25 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perilune_shared.dynamics.records import Record, Table
-from perilune_shared.jit import jitable, kernel
+from perilune_automation.guidance.kernels import Record, Table, jitable, kernel
 from perilune_shared.orbits.anomaly import time_since_periapsis
+from perilune_shared.orbits.formulae import circular_period, circular_speed
 from perilune_shared.orbits.kepler import conic_state
-from perilune_shared.orbits.vectors import (
-    Vector,
-    angle_about,
-    angle_between,
-    blend,
-    cross,
-    dot,
-    norm,
-    rotate,
-    store,
-    unit,
-    vector,
-)
+from perilune_shared.orbits.vectors import Vector, angle_about, blend, cross, dot, norm, rotate, store, unit, vector
 
-OPTION = np.dtype([("velocity", "f8", 3), ("periapsis_speed", "f8"), ("landing", "f8"), ("sweep", "f8")], align=True)
+ARC = np.dtype([("velocity", "f8", 3), ("periapsis_speed", "f8"), ("landing", "f8"), ("sweep", "f8")], align=True)
 """An arc from one point of an orbit: its velocity there, and the time and the angle ahead at which the ship lands."""
 
 _STRIDE = 0.15
@@ -51,7 +39,7 @@ def sample_times(mu: float, position: Vector, velocity: Vector, first: float, la
         times[count], count = time, count + 1
         r, v = conic_state(mu, position, velocity, time)
         distance = max(norm(r), 1e-2 * norm(position))
-        time += _STRIDE * distance / max(norm(v), math.sqrt(mu / distance))
+        time += _STRIDE * distance / max(norm(v), circular_speed(mu, distance))
     return times[:count]
 
 
@@ -64,7 +52,7 @@ def _conic(mu: float, radius: float, periapsis: float, sweep: float) -> tuple[fl
     size = periapsis * (1.0 + eccentricity)
     time = time_since_periapsis(mu, size, eccentricity, sweep)
     if sweep > math.pi:
-        time += math.tau * math.sqrt((periapsis / (1.0 - eccentricity)) ** 3 / mu)
+        time += circular_period(mu, periapsis / (1.0 - eccentricity))
     momentum = math.sqrt(mu * size)
     return -mu / momentum * eccentricity * math.sin(sweep), momentum / radius, momentum / periapsis, time
 
@@ -72,14 +60,13 @@ def _conic(mu: float, radius: float, periapsis: float, sweep: float) -> tuple[fl
 @jitable
 def _heading(up: Vector, normal: Vector, spot: Vector, in_plane: bool) -> tuple[Vector, float]:
     """The level direction that leads over a spot without reversing the orbit, and the angle to go."""
-    if in_plane:
-        return cross(normal, up), angle_about(normal, up, spot) % math.tau
-    pole, angle = unit(cross(up, spot)), angle_between(up, spot)
-    return (cross(pole, up), angle) if dot(pole, normal) >= 0.0 else (cross(up, pole), math.tau - angle)
+    if not in_plane:
+        normal = unit(cross(up, spot) if dot(cross(up, spot), normal) >= 0.0 else cross(spot, up))
+    return cross(normal, up), angle_about(normal, up, spot) % math.tau
 
 
 @jitable
-def _aim(body: Record, approach: Approach, site: Vector, snapshot: Record, in_plane: bool, option: Record) -> None:
+def _aim(body: Record, approach: Approach, site: Vector, snapshot: Record, in_plane: bool, arc: Record) -> None:
     """Lengthen the arc until it ends on the site, which moves meanwhile."""
     position, velocity = vector(snapshot.position), vector(snapshot.velocity)
     up, normal, radius = unit(position), unit(cross(position, velocity)), norm(position)
@@ -100,15 +87,15 @@ def _aim(body: Record, approach: Approach, site: Vector, snapshot: Record, in_pl
             wanted = blend(radial, up, level, forward)
             cost = norm(blend(1.0, wanted, -1.0, velocity)) + fastest
             if cost < least and (abs(math.sin(ahead)) > _LEAST_SINE or ahead < 1.0):
-                least, option.periapsis_speed, option.landing, option.sweep = cost, fastest, landing, ahead
-                store(option.velocity, wanted)
+                least, arc.periapsis_speed, arc.landing, arc.sweep = cost, fastest, landing, ahead
+                store(arc.velocity, wanted)
         before = excess
 
 
 @kernel
 def aim_arcs(
-    bodies: Table, index: int, approach: Approach, site: Vector, path: Table, in_plane: bool, options: Table
+    bodies: Table, index: int, approach: Approach, site: Vector, path: Table, in_plane: bool, arcs: Table
 ) -> None:
-    """Fill in an `OPTION` for each snapshot that has one. `in_plane` aims abreast of the site, not at it."""
+    """Fill in an `ARC` for each snapshot that has one. `in_plane` aims abreast of the site, not at it."""
     for k in range(len(path)):
-        _aim(bodies[index], approach, site, path[k], in_plane, options[k])
+        _aim(bodies[index], approach, site, path[k], in_plane, arcs[k])
