@@ -268,24 +268,21 @@ def test_reloading_at_every_tick_changes_no_bit_and_every_phase_has_its_status()
     assert all(text.startswith("Landing — ") for phase, text in statuses.items() if phase != "touchdown")
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_it_is_taken_up_again_from_any_phase(seed, monkeypatch):
-    """Its state is dropped once in each phase, at a random wake-up, as a migration would drop it."""
-    draw = random.Random(seed)
-    start = draw.choice([orbit(apoapsis=300e3), orbit("Mars", 300e3)]) | {"errors": ERRORS}
-    order = {"force": True, "parking_orbit": seed == 1, **(SPOT if seed % 4 else {})}
-    flight = scenario(start, order, kind=engine(5, min_throttle=draw.choice([0, 1]), drag_area=40))
-    whole, fly_on, dropped = landed(perilune.run(flight)), Execution.fly, set()
+@pytest.mark.parametrize(("seed", "phase"), list(enumerate(2 * ["plane_change", *DESCENT])))
+def test_it_is_taken_up_again_from_any_phase(seed, phase, monkeypatch):
+    """Its state is dropped at one of that phase's wake-ups, drawn at random, as a migration would drop it."""
+    draw, fly_on, wake_ups, lost_at = random.Random(seed), Execution.fly, [], None
+    start = orbit("Mars" if seed > 4 else "Luna", 300e3, inclination=120, true_anomaly=200)
+    order = SPOT | {"force": True, "parking_orbit": phase == "plane_change", "max_wait": 0}
+    flight = scenario(start | {"errors": ERRORS}, order, kind=engine(5, min_throttle=seed % 2, drag_area=40))
 
     def forgetful(execution, ship, keep=None):
-        chance = 0.03 if execution.phase == "braking" else 0.5
-        if execution.order.type == "land" and execution.phase not in dropped | {None} and draw.random() < chance:
-            if ship.status.name == "FLYING":
-                dropped.add(execution.phase)
-                execution = execution._replace(phase=None, state=None)
-        return fly_on(execution, ship, keep)
+        flown = fly_on(execution._replace(phase=None, state=None) if ship.time == lost_at else execution, ship, keep)
+        if flown[0].progress.phases[-1] == phase and ship.time > 0:
+            wake_ups.append(ship.time)
+        return flown
 
     monkeypatch.setattr(Execution, "fly", forgetful)
+    whole, lost_at = landed(perilune.run(flight)), draw.choice(wake_ups)
     ship = landed(perilune.run(flight))
-    assert len(dropped) >= 2 and ship.orders[0].phases == whole.orders[0].phases
-    assert ship.delta_v < 1.05 * whole.delta_v + 30
+    assert ship.orders[0].phases == TARGETED and ship.delta_v < 1.1 * whole.delta_v

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from perilune_automation.guidance.burns import Along, Burn, Inertial, fly_burn, plan_burn
+from perilune_automation.guidance.burns import Burn, Inertial, Piecewise, fly_burn, plan_burn
 from perilune_automation.guidance.command import Attitude, Command
 from perilune_automation.guidance.engine import EngineEstimate
 from perilune_automation.guidance.execution import Execution
@@ -27,6 +27,8 @@ MOST_SINK, MOST_SLIP, MOST_MISS = 2.0, 0.5, 5.0
 _MOST_TURNS, _MOST_TRIMS, _MOST_NEW_DESCENTS = 3, 4, 12
 _TOLERABLE_VIOLATION = 0.02
 """It eats into the thrust that is kept for corrections, but leaves most of it."""
+_SHORTEST_TURN, _TURN_PER_LOOK = 2.0, 0.15
+"""A plane change is throttled to last this many seconds, and is steered afresh after each turn through that angle."""
 _EARLY = 1e-6
 
 
@@ -84,18 +86,21 @@ def plane_change(order: Land, state: Landing, ship: Ship) -> tuple[Landing, Outc
     turn, site, burn = state.plan.turn, order.site(ship.body), state.burn
     if turn is None or site is None or ship.fuel <= 0.0:
         return state._replace(attempts=0, burn=None), Goto("coast_to_deorbit")
+    normal, speed = orbit_normal(ship.position, ship.velocity), norm(cross(ship.up, ship.velocity))
     if burn is None:
-        throttle = max(min(0.5 * ship.burn_time(turn.delta_v), 1.0), ship.vehicle.min_throttle)
-        is_leftward = _turn_to_go(turn, site, Trial(ship).coast(turn.time)) > 0.0
-        steering = Along(Attitude.NORMAL if is_leftward else Attitude.ANTINORMAL)
-        burn = Burn(turn.time - 0.5 * ship.burn_time(turn.delta_v), turn.delta_v, steering, throttle)
+        side = math.copysign(1.0, _turn_to_go(turn, site, there := Trial(ship).coast(turn.time)))
+        facing = state.engine.pointing_for(scale(side, orbit_normal(there.position, there.velocity)))
+        throttle = max(min(ship.burn_time(turn.delta_v) / _SHORTEST_TURN, 1.0), ship.vehicle.min_throttle)
+        burn = Burn(turn.time - 0.5 * ship.burn_time(turn.delta_v), turn.delta_v, Inertial(facing), throttle)
     if ship.time >= burn.ignition:
-        angle = _turn_to_go(turn, site, ship) * (1.0 if burn.steering == Along(Attitude.NORMAL) else -1.0)
-        spent = burn.delta_v - burn.left(ship)
-        if spent < 0.5 * turn.delta_v and angle < -0.25 * math.pi:  # a plane is the same after a half turn
-            angle += math.pi
-        to_go = min(angle * norm(cross(ship.up, ship.velocity)), 1.5 * turn.delta_v - spent)
-        burn = burn._replace(delta_v=spent + to_go * (to_go > 1e-4 * turn.delta_v))
+        side, spent = math.copysign(1.0, dot(ship.pointing, normal)), burn.delta_v - burn.left(ship)
+        if (angle := side * _turn_to_go(turn, site, ship)) < -0.25 * math.pi and spent < 0.5 * turn.delta_v:
+            angle += math.pi  # a plane is the same after a half turn, so this is a long way to go and no overshoot
+        to_go, rate = min(angle * speed, 1.5 * turn.delta_v - spent), burn.throttle * ship.max_acceleration / speed
+        look = min(_TURN_PER_LOOK / rate, 10.0 if state.engine.knows(ship.pointing) else 1.0)
+        aims = (state.engine.pointing_for(rotate(scale(side, normal), ship.up, side * rate * t)) for t in (0.0, look))
+        steering, delta_v = Piecewise((ship.time, ship.time + look), tuple(aims)), spent + to_go
+        burn = burn._replace(delta_v=delta_v if to_go > 1e-4 * turn.delta_v else spent, steering=steering)
     burn, command = fly_burn(burn, ship)
     if command is None:
         return state._replace(burn=None, attempts=state.attempts + 1), Goto("plan_turn")

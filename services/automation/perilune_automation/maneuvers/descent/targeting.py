@@ -10,12 +10,12 @@ from perilune_automation.guidance.kernels import Table
 from perilune_automation.guidance.maneuver import Abort
 from perilune_automation.guidance.prediction import Trial, survey
 from perilune_automation.guidance.ship import Cause, Ship
-from perilune_automation.guidance.targeter import Objective, Variable, target
+from perilune_automation.guidance.targeter import Floats, Objective, Variable, correct, target
 from perilune_automation.maneuvers.descent.kernels import profile
 from perilune_automation.maneuvers.descent.kernels.profile import Candidate, Descent, Lander
 from perilune_shared.orbits.anomaly import time_to_apsides
 from perilune_shared.orbits.formulae import circular_speed
-from perilune_shared.orbits.vectors import ZERO, Vector, add, along, blend, dot, norm, reject, vector
+from perilune_shared.orbits.vectors import ZERO, Vector, along, blend, dot, norm, reject, vector
 
 _LEADS = (0.5, 0.43, 0.36)
 """A free descent's range, over its first speed times its duration. Less suits air, or a very weak engine."""
@@ -122,13 +122,28 @@ def lowest_pass(ship: Ship, floor: float) -> Ship:
     return Trial(ship).fly(Command(wake_time=ship.time + 1.5 * wait, wake_altitude=floor, wake_anomaly=0.0))
 
 
+class _TruePeriapsis:
+    """A `Problem` whose variable is the share by which the level speed after a burn is raised."""
+
+    equalities, inequalities, bounds = slice(None), slice(0), (np.array([-1.0]), np.array([1.0]))
+
+    def __init__(self, ship: Ship, periapsis: float) -> None:
+        self.ship, self.periapsis, self.level = ship, periapsis, reject(ship.velocity, ship.up)
+
+    def _after(self, share: float) -> Ship:
+        return self.ship.changed(velocity=along(self.ship.velocity, float(share), self.level))
+
+    def residuals(self, values: Floats) -> Floats:
+        there = lowest_pass(self._after(values[0]), (body := self.ship.body).clear_radius - body.radius)
+        return np.array([there.apsides[0] - self.periapsis if there.body is body else math.nan])
+
+    def jacobian(self, values: Floats) -> Floats:
+        """That of the conic, which takes no trial flight."""
+        return np.array([[(self._after(values[0] + 1e-4).apsides[0] - self._after(values[0]).apsides[0]) / 1e-4]])
+
+
 def with_true_periapsis(ship: Ship, delta_v: Vector, periapsis: float) -> Vector:
     """A conic's burn, lengthened or shortened until third bodies and J2 bring the real arc as low as it should go."""
-    body, level = ship.body, reject(add(ship.velocity, delta_v), ship.up)
-
-    def flown(extra: float) -> list[float]:
-        there = lowest_pass(ship.after_impulse(along(delta_v, extra, level)), body.clear_radius - body.radius)
-        return [there.apsides[0] if there.body is body else math.nan]
-
-    found = target(flown, [Variable(0.0, 1.0)], [Objective(periapsis, 0.3 * abs(periapsis - body.radius))])
-    return along(delta_v, float(found.values[0]), level)
+    problem = _TruePeriapsis(ship.after_impulse(delta_v), periapsis)
+    found = correct(problem, np.zeros(1), 0.3 * abs(periapsis - ship.body.radius), damping=0.0)
+    return along(delta_v, float(found.values[0]), problem.level)
