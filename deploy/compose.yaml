@@ -10,6 +10,9 @@ x-worker: &worker
   <<: *perilune
   init: true
   restart: unless-stopped
+  # Compose stops a service before those that it depends on. A worker hands its shards over within 8 s.
+  depends_on: [nats]
+  stop_grace_period: 15s
   healthcheck:
     test: [CMD, python, -S, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9464/health')"]
     interval: 10s
@@ -23,11 +26,12 @@ x-connection: &connection
 services:
   nats:
     image: ${NATS_IMAGE:-nats:alpine}
-    command: [--config, /etc/nats/perilune.conf, --jetstream, --store_dir, /data, --http_port, "8222"]
+    command: [--config, /etc/nats/deploy/broker.conf]
     restart: unless-stopped
     ports: ["${NATS_ADDRESS:-127.0.0.1}:${NATS_PORT:-4222}:4222"]
     volumes:
-      - ./nats.conf:/etc/nats/perilune.conf:ro
+      # The folder, because a file that is mounted alone keeps its old contents when an editor saves it.
+      - ./:/etc/nats/deploy:ro
       - store:/data
     # The server reads a variable as configuration, so without the inner quotes 12k would be a number.
     environment:
@@ -48,6 +52,9 @@ services:
       args:
         PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.11-slim}
     command: [worker, scheduler, --metrics, "0.0.0.0:9464"]
+    # It stops first, as its last checkpoint needs all the others. That may take 7 s, and 30 s for each million ships.
+    depends_on: [nats, physics, automation]
+    stop_grace_period: ${SCHEDULER_GRACE:-2m}
     environment:
       <<: *connection
       PERILUNE_USER: scheduler
