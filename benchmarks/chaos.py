@@ -1,9 +1,12 @@
-"""Kills and freezes the workers and the broker of a live world, in mid-burn and while orders arrive.
+"""Kills, freezes and partitions the brokers and workers of a live world, in mid-burn and while orders arrive.
 
-Afterwards the same scenario is flown in one process, with each acknowledged order given at its acknowledged time. The
-two must agree in every bit and every event. A recovery is timed from the signal until a client sees the world's clock
-pass where it stood. A frozen worker is thawed only after that, so it comes back to a world that has moved on. The
-broker, of which there is one, is started again at once or thawed after a second.
+The world has three brokers and two workers of each role. One client gives an order 0.1 s after the last was
+acknowledged, and another follows the events. Each fault lasts until ten more orders have been acknowledged, so the
+world must go on without its victim, which then comes back to a world that has moved on. A fault's outage is the longest
+wait from one acknowledgement to the next while it lasted.
+
+Afterwards the same scenario is flown in one process, with each order given at its acknowledged time. The two must agree
+in every bit and every event. It exits 1 if they do not, or if an outage is out of bounds.
 
     python -m benchmarks.chaos [faults] [seed]
 """
@@ -14,15 +17,16 @@ import signal
 import sys
 import tempfile
 import time
+from operator import itemgetter
 from pathlib import Path
 from random import Random
 from statistics import median
 from typing import NamedTuple
 
 import perilune
+from benchmarks.brokers import BrokerCluster
 from benchmarks.workers import ROLES, WorkerPool
 from perilune._cluster.remote import open_world
-from perilune._cluster.server import PrivateServer
 from perilune._local import Flight, local_workers
 from perilune._logs import configure_logs
 from perilune_automation.guidance.registry import read_order
@@ -30,17 +34,28 @@ from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.inputs import GiveOrder, Spawn
 
-SHIPS, SHARDS = 24, 4
-FAULTS = list(itertools.product(["kill", "freeze"], [*ROLES, "broker"]))
-PATIENCE = 300.0
+SHIPS, SHARDS = 24, 2
+FAULTS = list(itertools.product(["kill", "freeze", "partition"], [*ROLES, "broker"]))
+PATIENCE = 180.0
+ORDER_PAUSE, ORDERS_A_FAULT = 0.1, 10
+WORST_AFTER_BROKER_KILL, MEDIAN_AFTER_WORKER_KILL = 15.0, 1.5
+"""The bounds on an outage, in seconds."""
+
+
+class Outage(NamedTuple):
+    how: str
+    role: str
+    seconds: float
+    on_return: float
+    """The longest wait between acknowledgements from the victim's return until it had rejoined."""
 
 
 class Outcome(NamedTuple):
-    identical: bool
+    differences: list[str]
+    """What is not as in the undisturbed flight."""
     orders: int
     events: int
-    recoveries: list[tuple[str, str, float]]
-    """Each is what was done, to which process, and the seconds until the world went on."""
+    outages: list[Outage]
 
 
 def scenario():
@@ -54,69 +69,135 @@ def thrust(attitude):
     return {"type": "steer", "attitude": attitude, "throttle": 1e-4, "duration": 1e6}
 
 
-async def give_orders(client, random, given, done):
-    while not done.is_set():
-        ship, order = f"probe-{random.randint(1, SHIPS)}", thrust(random.choice(["prograde", "normal", "radial"]))
-        receipt = await client.order(ship, order, interrupt=True)
-        given.append((receipt.time, ship, {"id": receipt.id, **order}))
-        await asyncio.sleep(random.uniform(0.0, 0.4))
+class Player:
+    """Gives orders one at a time, and notes when each was acknowledged."""
+
+    def __init__(self, client, random):
+        self._client, self._random, self._acknowledged = client, random, asyncio.Event()
+        self.given, self.moments, self.finishing = [], [time.perf_counter()], False
+
+    async def give_orders(self):
+        while not self.finishing:
+            ship = f"probe-{self._random.randint(1, SHIPS)}"
+            order = thrust(self._random.choice(["prograde", "normal", "radial"]))
+            receipt = await self._client.order(ship, order, interrupt=True)
+            self.given.append((receipt.time, ship, {"id": receipt.id, **order}))
+            self.moments.append(time.perf_counter())
+            self._acknowledged.set()
+            await asyncio.sleep(ORDER_PAUSE)
+
+    async def longest_wait(self, since, orders):
+        """The longest wait for an acknowledgement, from the one numbered `since` until so many more than now have come
+        and the world's clock has moved."""
+        now = len(self.given)
+        async with asyncio.timeout(PATIENCE):
+            while len(self.given) < now + orders or self.given[-1][0] == self.given[now][0]:
+                self._acknowledged.clear()
+                await self._acknowledged.wait()
+        return max(later - earlier for earlier, later in itertools.pairwise(self.moments[since:]))
 
 
-async def until_it_flies(client):
-    """It asks on a short leash: a client that waits out a lost request would be timing itself."""
-    times = []
-    async with asyncio.timeout(PATIENCE):
-        while len(set(times)) < 3:  # one tick may have been on its way to the store already
-            try:
-                times.append((await asyncio.wait_for(client.info(), 0.25))["time"])
-                await asyncio.sleep(0.03)
-            except TimeoutError:
-                pass
+class Saboteur:
+    """Each of its faults returns what undoes it."""
+
+    def __init__(self, brokers, pool, random):
+        self._brokers, self._network, self._pool, self._random = brokers, brokers.network, pool, random
+        self._ends = {}
+        for role in ROLES * 2:
+            self._start(f"{role}-{len(self._ends)}", role)
+
+    def await_full_strength(self):
+        """Until every replica has caught up, every worker is ready, and all but the schedulers have a shard."""
+        for worker in self._pool.workers:
+            worker.wait_for("ready")
+        self._brokers.await_leaders()
+        deadline = time.monotonic() + PATIENCE
+        while [self._leader()[1].get(role) for role in ROLES[1:]] != [2, 2]:
+            if time.monotonic() > deadline:
+                raise RuntimeError("the workers were not all given shards")
+            time.sleep(0.05)
+
+    def choose(self, role):
+        """The leading scheduler; any other worker; or a broker, which two times in three is the journal's leader."""
+        if role == "broker":
+            leader = self._brokers.await_leaders()["perilune-default-journal"]
+            return self._random.choice([leader] * 3 + self._brokers.names)
+        return self._leader()[0] if role == "scheduler" else self._random.choice(self._pool.of(role))
+
+    def kill(self, victim):
+        if server := self._brokers.servers.get(victim):
+            server.kill()
+            return server.start
+        victim.signal_group(signal.SIGKILL)
+
+        def replace():
+            self._pool.end(victim)
+            end, broker = self._ends.pop(victim)
+            self._start(end, victim.role, broker)
+
+        return replace
+
+    def freeze(self, victim):
+        server = self._brokers.servers.get(victim)
+        send = server.process.send_signal if server else victim.signal_group
+        send(signal.SIGSTOP)
+        return lambda: send(signal.SIGCONT)
+
+    def partition(self, victim):
+        """Half of the brokers are cut off only from their peers, and go on answering their own clients."""
+        if victim in self._brokers.servers:
+            self._network.partition(victim, self._random.choice([None, set(self._brokers.names) - {victim}]))
+        else:
+            self._network.partition(self._ends[victim][0])
+        return lambda: self._network.heal(reset=self._random.random() < 0.5)
+
+    def _start(self, end, role, broker=None):
+        broker = broker or Broker(self._brokers.urls(end))
+        self._ends[self._pool.start(role, broker=broker)] = end, broker
+
+    def _leader(self):
+        """The scheduler that began the newest generation, and what it logged of that."""
+        flights = [(one, entry) for one in self._pool.of("scheduler") for entry in one.logged("flying")[-1:]]
+        return max(flights, key=lambda flight: flight[1]["generation"], default=(None, {}))
 
 
-async def strike(how, role, server, pool, client, random):
-    """Returns the seconds that the recovery took."""
-    if role == "scheduler":
-        victim = max(pool.of(role), key=lambda one: [entry["timestamp"] for entry in one.logged("leading")][-1:])
-    else:
-        victim = None if role == "broker" else random.choice(pool.of(role))
-    started = time.perf_counter()
-    if victim and how == "kill":
-        pool.end(victim)
-    elif victim:
-        victim.signal_group(signal.SIGSTOP)
-    elif how == "kill":
-        server.kill()
-        server.start()
-    else:
-        server.process.send_signal(signal.SIGSTOP)
-        await asyncio.sleep(1.0)
-        server.process.send_signal(signal.SIGCONT)
-    await until_it_flies(client)
-    took = time.perf_counter() - started
-    if victim and how == "kill":
-        await asyncio.to_thread(pool.start(role).wait_for, "ready")
-    elif victim:
-        victim.signal_group(signal.SIGCONT)
-    return took
+async def inflict(faults, saboteur, player, report):
+    outages = []
+    await asyncio.to_thread(saboteur.await_full_strength)
+    for how, role in faults:
+        victim = await asyncio.to_thread(saboteur.choose, role)
+        await player.longest_wait(len(player.given), orders=2)
+        since, undo = len(player.given), getattr(saboteur, how)(victim)
+        seconds = await player.longest_wait(since, ORDERS_A_FAULT)
+        since = len(player.given)
+        undo()  # not in a thread, since a child dies with the thread that started it
+        await asyncio.to_thread(saboteur.await_full_strength)
+        outages.append(Outage(how, role, seconds, await player.longest_wait(since, orders=2)))
+        report(outages[-1])
+    player.finishing = True
+    return outages
 
 
-async def fly_disturbed(server, pool, faults, random):
-    given, recoveries, done = [], [], asyncio.Event()
-    async with open_world(pool.broker) as world:
+async def fly_disturbed(brokers, saboteur, faults, random, report):
+    """Returns the result, the events that a client was sent, the orders and the outages."""
+    url = brokers.urls("clients")
+    async with open_world(Broker(url)) as world:
         await world.launch(scenario(), time_scale=20, keep_alive=True, shards=SHARDS, workers=2, patience=PATIENCE)
-        async with perilune.connect(server.url, patience=PATIENCE) as client:
-            ordering = asyncio.create_task(give_orders(client, Random(random.random()), given, done))
-            deck = [fault for _ in range(0, faults, len(FAULTS)) for fault in random.sample(FAULTS, len(FAULTS))]
-            for how, role in deck[:faults]:
-                await asyncio.sleep(random.uniform(0.5, 1.5))
-                await until_it_flies(client)
-                recoveries.append((how, role, await strike(how, role, server, pool, client, random)))
-            done.set()
+        async with (
+            perilune.connect(url, patience=PATIENCE) as client,
+            perilune.connect(url, patience=PATIENCE) as follower,
+            asyncio.TaskGroup() as tasks,
+        ):
+
+            async def follow():
+                return [event async for event in follower.events(cursor=0)]
+
+            player = Player(client, Random(random.random()))
+            following, ordering = tasks.create_task(follow()), tasks.create_task(player.give_orders())
+            outages = await inflict(faults, saboteur, player, report)
             await ordering
-            await until_it_flies(client)
             await client.stop()
-        return await world.follow(), given, recoveries
+        return await world.follow(), following.result(), player.given, outages
 
 
 async def fly_undisturbed(given, end):
@@ -133,24 +214,51 @@ async def fly_undisturbed(given, end):
         return perilune.Result(await driver.run(timeline.report()), flight.events)
 
 
-def measure(faults=100, seed=0):
+def shuffled_faults(count, random):
+    """Every kind comes once before any comes again."""
+    return [fault for _ in range(0, count, len(FAULTS)) for fault in random.sample(FAULTS, len(FAULTS))][:count]
+
+
+def measure(faults, seed=0, report=lambda outage: None):
+    """`faults` are some of `FAULTS`, in the order that they are to happen."""
+    random = Random(seed)
     with (
         tempfile.TemporaryDirectory() as folder,
-        PrivateServer(Path(folder)) as server,
-        WorkerPool(Broker(server.url), 2, 2, 2) as pool,
+        BrokerCluster(Path(folder)) as brokers,
+        WorkerPool(None, 0, 0, 0) as pool,
     ):
-        result, given, recoveries = asyncio.run(fly_disturbed(server, pool, faults, Random(seed)))
+        saboteur = Saboteur(brokers, pool, random)
+        result, sent, given, outages = asyncio.run(fly_disturbed(brokers, saboteur, faults, random, report))
     expected = asyncio.run(fly_undisturbed(given, result.time))
-    identical = (result.digest, result.events) == (expected.digest, expected.events)
-    return Outcome(identical, len(given), len(result.events), recoveries)
+    by_ship = itemgetter("ship", "sequence")  # a result sorts each moment's events, and a client has them as they come
+    agreement = {
+        "the digest": result.digest == expected.digest,
+        "the result's events": result.events == expected.events,
+        "the client's cursors": [event.pop("cursor") for event in sent] == list(range(1, len(sent) + 1)),
+        "the client's events": sorted(sent, key=by_ship) == sorted(expected.events, key=by_ship),
+    }
+    return Outcome([what for what, agrees in agreement.items() if not agrees], len(given), len(result.events), outages)
+
+
+def main(count=300, seed=0):
+    def report(outage):
+        print(f"{outage.how} {outage.role}: {outage.seconds:.2f} s, {outage.on_return:.2f} s", file=sys.stderr)
+
+    outcome, holds = measure(shuffled_faults(count, Random(seed)), seed, report), True
+    for how, role in FAULTS:
+        if outages := [one for one in outcome.outages if (one.how, one.role) == (how, role)]:
+            middle, worst = median(one.seconds for one in outages), max(one.seconds for one in outages)
+            in_bounds = worst <= WORST_AFTER_BROKER_KILL if role == "broker" else middle <= MEDIAN_AFTER_WORKER_KILL
+            missed = how == "kill" and not in_bounds
+            holds &= not missed
+            figures = f"median {middle:4.1f} s, worst {worst:4.1f} s; worst on its return"
+            figures += f" {max(one.on_return for one in outages):4.1f} s"
+            print(f"{f'{how} {role}':22}{len(outages):3} times: {figures}{'  MISSED' * missed}")
+    differences = ", ".join(outcome.differences) or "none"
+    print(f"{outcome.orders:,} orders and {outcome.events:,} events; differences from the undisturbed: {differences}")
+    return holds and not outcome.differences
 
 
 if __name__ == "__main__":
     configure_logs("error")
-    outcome = measure(*map(int, sys.argv[1:]))
-    for fault in FAULTS:
-        if times := [seconds for *kind, seconds in outcome.recoveries if tuple(kind) == fault]:
-            print(f"{' '.join(fault):18} {len(times):3} times: median {median(times):.1f} s, worst {max(times):.1f} s")
-    verdict = "the same as" if outcome.identical else "DIFFERENT FROM"
-    print(f"{outcome.orders:,} orders and {outcome.events:,} events; the result is {verdict} the undisturbed one")
-    sys.exit(not outcome.identical)
+    sys.exit(not main(*map(int, sys.argv[1:])))

@@ -77,8 +77,8 @@ class WorkerPool:
     def of(self, role):
         return [worker for worker in self.workers if worker.role == role]
 
-    def start(self, role, *options):
-        self.workers.append(worker := Worker(role, self.broker, options, self._variables))
+    def start(self, role, *options, broker=None):
+        self.workers.append(worker := Worker(role, broker or self.broker, options, self._variables))
         return worker
 
     def end(self, worker, how=signal.SIGKILL):

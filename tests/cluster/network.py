@@ -3,7 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from perilune_shared.wire.bus import Failed, Unanswered
+from perilune_shared.wire.bus import Failed, NoSubscriber, Unanswered
 from perilune_shared.wire.codec import decode, encode
 from perilune_shared.wire.store import Conflict, Store, StoreFull
 from perilune_shared.world.errors import InputError
@@ -119,6 +119,8 @@ class Port:
     async def request(self, subject, message, timeout):
         answer = asyncio.get_running_loop().create_future()
         self._send(subject, message, answer)
+        if all(receiver._dead for receiver, _ in self._network.handlers.get(subject, ())):
+            self.call(self._network.broker, lambda: asyncio.sleep(0, NoSubscriber()), answer)
         return decode(await _awaited(answer, timeout))
 
     async def subscribe(self, subject, handler):

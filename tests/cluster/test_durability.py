@@ -15,6 +15,7 @@ from perilune_scheduler.persistence.journal import Journal, Trimmed
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Unreachable
 from perilune_shared.wire.heartbeats import FaultReport, WorkerHeartbeat, this_build
+from perilune_shared.wire.hosting import Envelope
 from perilune_shared.wire.inputs import GiveOrder, SetFuel, WatchdogAbort
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.store import Conflict
@@ -199,7 +200,7 @@ async def test_a_worker_that_is_silent_whenever_it_works_is_given_longer():
     worker = simulation.of("physics")[0]
 
     async def stall(envelope):
-        if envelope.sequence == 2:
+        if isinstance(envelope, Envelope) and envelope.sequence == 2:
             worker.freeze()
             asyncio.get_running_loop().call_later(5.0, worker.thaw)
 

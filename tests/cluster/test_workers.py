@@ -5,7 +5,6 @@ import signal
 import struct
 
 import pytest
-from benchmarks import chaos
 from benchmarks.workers import ROLES, WorkerPool
 
 import perilune
@@ -118,8 +117,3 @@ async def test_missing_workers_are_named(broker):
         assert "no scheduler answers" in await refusal(Broker(broker.url, "elsewhere"))
         stderr = command("run", "apollo-ascent", "--nats", broker.url, status=3).stderr
         assert "no physics or automation worker" in stderr
-
-
-def test_kills_and_freezes_of_every_kind_of_process_change_no_bit():
-    outcome = chaos.measure(faults=8)
-    assert outcome.identical and outcome.orders > 0 and len(outcome.recoveries) == 8

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import struct
 import subprocess
 from contextlib import aclosing
 from dataclasses import replace
@@ -16,6 +17,7 @@ from perilune._cluster.remote import fly_remotely
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.connection import connect
+from perilune_shared.wire.jetstream import jetstream_store
 from perilune_shared.wire.nats_bus import open_bus
 
 PASSWORDS = {user: secrets.token_hex(16) for user in (*ROLES, "operator", "player")}
@@ -114,6 +116,45 @@ async def test_a_player_cannot_read_what_is_not_theirs(login):
             await connection.client.subscribe(subject)
         await connection.client.request(subjects.request("default", "info"), timeout=30)
         assert set(connection.denials) == {subject.lower() for subject in private}
+
+
+async def test_no_user_can_have_a_worker_answer_anywhere_but_an_inbox(login, secured):
+    names = {role: secured.pool.of(role)[0].logged("ready")[0]["worker"] for role in ROLES}
+    heard_by_a_worker = {
+        "automation": subjects.worker_heartbeat("default"),
+        "physics": subjects.worker("default", "automation", names["automation"]),
+        "operator": subjects.control("default"),
+        "player": subjects.request("default", "info"),
+    }
+    # A part of a message is acknowledged, and anything else here is refused, which is an answer too.
+    payloads = [struct.pack("!BQHH", 1, 7, 0, 2) + b"part", b"rubbish"]
+    replies = ["$JS.API.STREAM.DELETE.perilune-default-journal", subjects.log("default", "journal"), "_INBOX.>"]
+    async with open_bus(login("scheduler"), "scheduler") as inspector, perilune.Client(login("operator")) as operator:
+        await operator.pause()
+        journal = jetstream_store(inspector, "default").journal
+        before = await journal.span()
+        for user, subject in heard_by_a_worker.items():
+            async with open_bus(login(user), user) as bus:
+                for reply in replies:
+                    for payload in payloads:
+                        await bus.client.publish(subject, payload, reply)
+                assert await bus.exchange(subject, b"rubbish", 30)  # by when the others have been dealt with
+        assert await journal.span() == before
+        await operator.order("mine", BURN)
+
+
+async def test_no_message_from_a_player_stops_the_gateway_reading(login, secured):
+    info, order = subjects.request("default", "info").encode(), b"perilune.v1.default.request.order.player."
+    headers = [b"NATS/1.0", b"NATS/1.0 \xff\xff\xff\r\n\r\n", b"NATS/1.0 200 \xff\r\n\r\n", b"x", b"\r\n"]
+    messages = [b"HPUB %s _INBOX.player.a %d %d\r\n%s\r\n" % (info, len(one), len(one), one) for one in headers]
+    for odd in (b"a\x0cb", b"a\x0b1", b"a\rb", b"\xeb", b"x" * 3_900):
+        messages += [b"PUB %s _INBOX.player.a 0\r\n\r\n" % (order + odd), b"PUB %s _INBOX.%s 0\r\n\r\n" % (info, odd)]
+    async with connect(login("player"), "player") as connection:
+        await connection.client.request(info.decode(), timeout=30)
+        for message in messages:
+            await connection.client._send_command(message)
+            await connection.client.request(info.decode(), timeout=30)  # it is asked once, so a lost one fails
+    assert not secured.pool.of("scheduler")[0].logged("lost the broker")
 
 
 async def test_the_operator_runs_the_world_with_messages_of_many_frames(login):

@@ -15,7 +15,7 @@ from perilune_scheduler.live import LiveWorld
 from perilune_scheduler.persistence.history import EVENT_RETENTION
 from perilune_shared.wire import subjects
 from perilune_shared.wire.bus import Bus
-from perilune_shared.wire.heartbeats import LeaderHeartbeat, require_build
+from perilune_shared.wire.heartbeats import LeaderHeartbeat, has_disconnected, require_build
 from perilune_shared.wire.racing import race
 from perilune_shared.wire.store import RetryingLog, Store
 
@@ -43,12 +43,18 @@ class Scheduler:
         self.health, store = Health(logs), Store(*logs)
         self._context = SchedulerContext(bus, store, world, name, build, retention, self.health)
         self._serve_clients = serve_clients
-        self._lease = Lease(store.lease, name)
+        self._lease = Lease(
+            store.lease, name, lambda holder: has_disconnected(bus, subjects.worker(world, "scheduler", holder))
+        )
         self._term: LeaderTerm | None = None
 
     @property
     def leading(self) -> bool:
         return self._term is not None
+
+    def surely_leads(self) -> bool:
+        """False if another may have taken over unknown to this one, as when it was frozen or cut off from the store."""
+        return self.leading and self._lease.is_fresh()
 
     @property
     def live(self) -> LiveWorld | None:
@@ -63,6 +69,10 @@ class Scheduler:
         await race(self._stand_by_and_lead(stop), self.health.watch())
 
     async def _stand_by_and_lead(self, stop: asyncio.Event) -> None:
+        context = self._context
+        # A standby learns that this scheduler has ended when the broker says that nobody listens here.
+        await context.bus.subscribe(subjects.worker(context.world, "scheduler", context.name), _ignore)
+        await race(self._check_store(), stop.wait())
         while not stop.is_set():
             await race(self._lease.acquire(), self._check_leader_build(), stop.wait())
             if not stop.is_set():
@@ -70,6 +80,11 @@ class Scheduler:
                     await self._lead(stop)
                 except Deposed:
                     _log.warning("another scheduler leads now")
+
+    async def _check_store(self) -> None:
+        """Have every log made or checked now, and not when it is first needed."""
+        for log in self._context.store:
+            await log.span()
 
     async def _check_leader_build(self) -> None:
         bus, rounds = self._context.bus, asyncio.Queue[Any]()
@@ -95,6 +110,10 @@ class Scheduler:
             await control.unsubscribe()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._lease.release(), _RELEASE_SECONDS)
+
+
+async def _ignore(_: Any) -> None:
+    pass
 
 
 async def _drain_on(stop: asyncio.Event, term: LeaderTerm) -> None:

@@ -95,6 +95,7 @@ class Tag(StrEnum):
     WORKER_HEARTBEAT = "Beat"
     LEADER_HEARTBEAT = "Muster"
     FAULT_REPORT = "Accusation"
+    PROBE = "Probe"
     ENVELOPE = "Envelope"
     FENCED = "Fenced"
     RAISED = "Raised"

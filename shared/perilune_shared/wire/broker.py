@@ -36,7 +36,8 @@ class Broker:
     """Its `repr` and `address` hold no credentials, so they are safe to log."""
 
     url: str = DEFAULT_URL
-    """It may hold `user:password@` or `token@`."""
+    """One URL, or those of several servers of one cluster with commas between. Any may hold `user:password@` or
+    `token@`, which then serves for all."""
     world: str = "default"
     user: str | None = None
     password: str | None = None
@@ -47,9 +48,17 @@ class Broker:
     tls_cert: File | None = None
     tls_key: File | None = None
     address: str = field(init=False)
+    servers: tuple[str, ...] = field(init=False)
+    """The URL of each server, with the credentials that any of them was given."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "address", _address(self.url))
+        urls = _split(self.url)
+        addresses = list(dict.fromkeys(map(_address, urls)))
+        if len(logins := {url.split("://", 1)[-1].rpartition("@")[0] for url in urls} - {""}) > 1:
+            raise InputError("the brokers' URLs hold different credentials; the servers of a cluster share their users")
+        start = f"://{logins.pop()}@" if logins else "://"
+        object.__setattr__(self, "address", ",".join(addresses))
+        object.__setattr__(self, "servers", tuple(address.replace("://", start) for address in addresses))
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.world):
             raise InputError(f"world {self.world!r}: a world's name is 1 to 64 letters, digits, hyphens or underscores")
         if (self.user is None) != (self.password is None):
@@ -66,7 +75,7 @@ class Broker:
     @property
     def login(self) -> str:
         """Whose inbox answers come to, so that permissions can keep them from others. A URL's lone word is a token."""
-        url = urlsplit("//" + self.url.split("://")[-1])
+        url = urlsplit(self.servers[0])
         return subjects.token(self.user or (url.password and unquote(url.username or "")) or "client")
 
     @classmethod
@@ -75,6 +84,16 @@ class Broker:
         settings = {one.name: os.environ.get(VARIABLES[one.name]) or None for one in fields(cls) if one.init}
         settings |= {name: value for name, value in given.items() if value is not None}
         return cls(**{name: value for name, value in settings.items() if value is not None})
+
+
+def _split(urls: str) -> list[str]:
+    """A password may hold a comma, so one that comes before an @ separates only if a scheme follows it."""
+    found = []
+    for part in re.split(r",\s*(?=\w+://)", urls):
+        credentials, at, hosts = part.rpartition("@")
+        first, *others = hosts.split(",")
+        found += [credentials + at + first, *others]
+    return [url.strip() for url in found]
 
 
 def _address(url: str) -> str:
@@ -86,4 +105,7 @@ def _address(url: str) -> str:
             return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}:{port}"
     except ValueError:
         pass
-    raise InputError("the broker's URL must be nats://HOST:PORT or tls://HOST:PORT, with any password percent-encoded")
+    raise InputError(
+        "the broker's URL must be nats://HOST:PORT or tls://HOST:PORT, with any password percent-encoded. "
+        "For a cluster, give several with commas between"
+    )

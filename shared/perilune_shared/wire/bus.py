@@ -11,6 +11,10 @@ class Unanswered(Exception):
     """No answer came in time. The request may or may not have been acted on."""
 
 
+class NoSubscriber(Unanswered):
+    """The broker says that nobody listens at the subject. A listener that is only busy or frozen never causes this."""
+
+
 class Failed(Exception):
     """The handler of a request raised, in another process. The message says what."""
 

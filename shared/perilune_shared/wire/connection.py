@@ -1,7 +1,9 @@
 """Opens connections to NATS, and says why when it cannot."""
 
 import asyncio
+import math
 import os
+import random
 import ssl
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
@@ -10,31 +12,29 @@ from typing import Any
 
 import structlog
 from nats import errors
-from nats.aio.client import Client
 
 from perilune_shared.wire.broker import Broker, Unreachable
+from perilune_shared.wire.failover import Watch, watch_answers
+from perilune_shared.wire.nats_client import NatsClient
 from perilune_shared.world.errors import InputError
 
 _RETRY_SECONDS = 0.2
 _CONNECT_SECONDS = 3
 _CLOSE_SECONDS = 1.0
+_PINGS = {"ping_interval": 2, "max_outstanding_pings": 4}
+_CLUSTER_PINGS = {"ping_interval": 1, "max_outstanding_pings": 3}
+"""A silent server is given up after 3 to 4 s if there are others to go to, and otherwise after 8 to 10 s."""
+_RECONNECTING_SECONDS = 2.0
+"""How much later than this client others may be in coming back to a broker that was away."""
 
 log = structlog.get_logger()
 
 
-class _Client(Client):
-    """nats-py stops reading for good at a subject that is not UTF-8, which any other client can send."""
-
-    def _build_message(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: Any) -> Any:
-        subject, reply = (one.decode(errors="replace").encode() for one in (subject, reply))
-        return super()._build_message(sid, subject, reply, data, headers)
-
-
 class Connection:
-    """A client that reconnects for as long as it takes."""
+    """A client that reconnects for as long as it takes, to each of the broker's servers in turn."""
 
     def __init__(self, broker: Broker) -> None:
-        self.broker, self.client = broker, _Client()
+        self.broker, self.client = broker, NatsClient()
         self.troubles: Counter[str] = Counter()
         """How many messages were "dropped", "denied" or "malformed", and how many "disconnections" there were."""
         self.denials: dict[str, str] = {}
@@ -43,7 +43,25 @@ class Connection:
         """Set when the client has given up, as it does on an error from the broker that it does not know."""
         self.on_interruption: list[Callable[[], None]] = []
         """Called when messages in flight may have been lost: on a disconnection, a reconnection or a denial."""
-        self._refusal: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self.store_answered = asyncio.Event()
+        """Set whenever JetStream has done what it was asked, which shows that this server can reach its peers."""
+        self._loop = asyncio.get_running_loop()
+        self._refusal: asyncio.Future[Exception] = self._loop.create_future()
+        self._failed_attempts, self._reconnected_at = 0, -math.inf
+
+    @property
+    def settled(self) -> bool:
+        """Whether any other client that lost the broker together with this one has had time to come back."""
+        return self.client.is_connected and self._loop.time() - self._reconnected_at > _RECONNECTING_SECONDS
+
+    async def move_to_next_server(self) -> None:
+        log.info("the world cannot be heard through this server; trying the next", server=self._server)
+        await self.client.force_reconnect()
+
+    @property
+    def _server(self) -> str:
+        url = self.client.connected_url
+        return url.netloc.rpartition("@")[2] if url else self.broker.address
 
     def note(self, trouble: str, **details: Any) -> None:
         """Count it. Only the 1st, 2nd, 4th, 8th... are logged, so that a flood cannot fill a disk."""
@@ -56,7 +74,8 @@ class Connection:
         broker = self.broker
         opening = asyncio.create_task(
             self.client.connect(
-                broker.url,
+                random.sample(broker.servers, len(broker.servers)),
+                dont_randomize=True,  # or it might go straight back to the server that it has left
                 name=f"perilune {name}",
                 inbox_prefix=inbox,
                 user=broker.user,
@@ -67,12 +86,11 @@ class Connection:
                 connect_timeout=_CONNECT_SECONDS,
                 max_reconnect_attempts=-1,
                 reconnect_time_wait=_RETRY_SECONDS,  # type: ignore[arg-type]
-                ping_interval=2,
-                max_outstanding_pings=4,
                 error_cb=self._on_error,
                 disconnected_cb=self._on_disconnection,
                 reconnected_cb=self._on_reconnection,
                 closed_cb=self._on_close,
+                **_PINGS,  # type: ignore[arg-type]
             )
         )
         try:
@@ -83,6 +101,8 @@ class Connection:
         if self._refusal.done():
             return self._refusal.result()
         self._refusal.cancel()
+        if len(self.client.servers) > 1:
+            self.client.options.update(_CLUSTER_PINGS)
         return opening.exception()  # type: ignore[return-value]
 
     async def _close(self) -> None:
@@ -93,7 +113,9 @@ class Connection:
 
     async def _on_error(self, error: Exception) -> None:
         if not self._refusal.done():
-            self._refusal.set_result(error)
+            self._failed_attempts += 1
+            if _explain(error)[0] or self._failed_attempts >= len(self.broker.servers):
+                self._refusal.set_result(error)
         elif isinstance(error, errors.SlowConsumerError):
             self.note("dropped", subject=error.subject)
         elif "permissions violation" in (words := str(error).removeprefix("nats: ")):
@@ -110,7 +132,8 @@ class Connection:
         self._interrupt()
 
     async def _on_reconnection(self) -> None:
-        log.info("the broker is back", broker=self.broker.address)
+        log.info("the broker is back", broker=self.broker.address, server=self._server)
+        self._reconnected_at = self._loop.time()
         self.denials.clear()
         self._interrupt()
 
@@ -123,17 +146,26 @@ class Connection:
 
 
 @asynccontextmanager
-async def connect(broker: Broker, name: str, wait: bool = False) -> AsyncIterator[Connection]:
+async def connect(
+    broker: Broker, name: str, wait: bool = False, watch: Watch = watch_answers
+) -> AsyncIterator[Connection]:
     """Replies come to `_INBOX.<name>.>`, which permissions can keep from everyone else.
 
-    Raises `Unreachable`. With `wait`, it does so only if the broker is there and refuses us.
+    Raises `Unreachable`. With `wait`, it does so only if the broker is there and refuses us. On a cluster, `watch`
+    decides when to try another server.
     """
     waiting = False
     while True:
         connection = Connection(broker)
         try:
             if (error := await connection._open(name, f"_INBOX.{name}")) is None:
-                yield connection
+                watching = asyncio.ensure_future(
+                    watch(connection) if connection.client.in_cluster else asyncio.Future()
+                )
+                try:
+                    yield connection
+                finally:
+                    watching.cancel()
                 return
         finally:
             await connection._close()

@@ -19,7 +19,7 @@ from pydantic.dataclasses import dataclass
 from perilune_shared.formats import Tag
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Unreachable
-from perilune_shared.wire.bus import Bus, Handler
+from perilune_shared.wire.bus import Bus, Handler, NoSubscriber, Unanswered
 from perilune_shared.wire.codec import Garbled, message
 from perilune_shared.wire.hosting import Host
 
@@ -32,6 +32,8 @@ _HANDOVER_SECONDS = 8.0
 """The longest that a leaving worker waits for its shards to be taken away. Docker kills it after 10 s."""
 _FAULT_REPORT_ROUNDS = 10
 """A worker repeats its fault reports for this many rounds. If all are lost, the fault recurs and is reported again."""
+_PROBE_SECONDS = 0.1
+"""How long the broker has to say that a worker is gone. It is under a round, so that the next probe is not late."""
 
 _Generation = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -53,8 +55,8 @@ class FaultReport:
 @dataclass(frozen=True)
 class WorkerHeartbeat:
     role: Literal["physics", "automation"]
-    name: str
-    """The name of this process, which no other will ever have."""
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    """The name of this process, which no other will ever have. The scheduler makes a subject of it."""
     build: str
     generation: _Generation
     state: Literal["starting", "ready", "leaving"] = "ready"
@@ -79,6 +81,25 @@ class LeaderHeartbeat:
     """The ships and orders of recent fault reports. Their long solves are not to be started early."""
 
 
+@message(Tag.PROBE)
+@dataclass(frozen=True)
+class Probe:
+    """Asks the broker, not the worker, whether a worker is still there. The worker ignores it."""
+
+
+async def has_disconnected(bus: Bus, subject: str) -> bool:
+    """Whether the broker says that nobody listens at a worker's subject, as it does at once when a process has ended.
+
+    That is never so of a worker that is only busy, starved or frozen. It is not said either while some other client,
+    such as a monitor, has a wildcard subscription that covers the subject; then only the heartbeats tell.
+    """
+    try:
+        await bus.request(subject, Probe(), _PROBE_SECONDS)
+    except Unanswered as silence:
+        return isinstance(silence, NoSubscriber)
+    return False
+
+
 class Member:
     """A physics or automation worker's membership of a world: it sends heartbeats, and heeds the leader's."""
 
@@ -99,7 +120,10 @@ class Member:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def join(self, bus: Bus, handler: Handler) -> None:
-        await bus.subscribe(subjects.worker(self._world, self._heartbeat.role, self._heartbeat.name), handler)
+        async def handle(request: Any) -> Any:
+            return None if isinstance(request, Probe) else await handler(request)
+
+        await bus.subscribe(subjects.worker(self._world, self._heartbeat.role, self._heartbeat.name), handle)
         await bus.subscribe(subjects.leader_heartbeat(self._world), partial(self._on_leader_heartbeat, bus))
         self._heartbeat = replace(self._heartbeat, state="ready")
         await self._send_heartbeat(bus)

@@ -15,9 +15,10 @@ from nats.aio.msg import Msg
 
 from perilune_shared.formats import Tag
 from perilune_shared.wire.broker import Broker, Unreachable
-from perilune_shared.wire.bus import Failed, Handler, Subscription, Unanswered
+from perilune_shared.wire.bus import Failed, Handler, NoSubscriber, Subscription, Unanswered
 from perilune_shared.wire.codec import Garbled, decode, encode, message
 from perilune_shared.wire.connection import Connection, connect
+from perilune_shared.wire.failover import Watch, watch_answers
 from perilune_shared.world.errors import InputError
 
 VERSION = 1
@@ -39,6 +40,10 @@ class Raised:
 
     cause: str
     bad_input: bool = False
+
+
+class _Late(Unanswered):
+    """The time is up, or the connection was interrupted, and the broker has given no reason."""
 
 
 class NatsBus:
@@ -74,11 +79,19 @@ class NatsBus:
 
         return await self.client.subscribe(subject, cb=receive)
 
-    async def exchange(self, subject: str, data: bytes, timeout: float, headers: dict[str, str] | None = None) -> bytes:
-        """One bare NATS request, without frames. Raises as `request` does."""
+    async def exchange(
+        self, subject: str, data: bytes, timeout: float, headers: dict[str, str] | None = None, sends: int = 1
+    ) -> bytes:
+        """One bare NATS request, without frames. Raises as `request` does.
+
+        While there is no answer it is sent again, `sends` times in all at even intervals. An answer to any will do.
+        """
         async with self._replies() as (inbox, replies):
-            await self._put(subject, data, inbox, headers)
-            return (await self._next(replies, subject, timeout)).data
+            for _ in range(sends):
+                await self._put(subject, data, inbox, headers)
+                with suppress(_Late):
+                    return (await self._next(replies, subject, timeout / sends)).data
+        raise Unanswered(subject)
 
     async def _handle(self, frame: Msg, handler: Handler) -> None:
         try:
@@ -174,7 +187,9 @@ class NatsBus:
         denials = self.connection.denials
         if denial := denials.pop(subject.lower(), None) or denials.get(f"{self._inbox}.*".lower()):
             raise Unreachable(f"the broker at {self.connection.broker.address} refused this user: {denial}")
-        raise Unanswered(subject)
+        if reply is None:
+            raise _Late(subject)
+        raise (NoSubscriber if self.connection.settled else Unanswered)(subject)
 
     async def _on_reply(self, reply: Msg) -> None:
         if (replies := self._waiting.get(reply.subject)) is not None:
@@ -186,9 +201,11 @@ class NatsBus:
 
 
 @asynccontextmanager
-async def open_bus(broker: Broker, name: str, wait: bool = False) -> AsyncIterator[NatsBus]:
+async def open_bus(
+    broker: Broker, name: str, wait: bool = False, watch: Watch = watch_answers
+) -> AsyncIterator[NatsBus]:
     """Its arguments and errors are those of `connect`."""
-    async with connect(broker, name, wait) as connection:
+    async with connect(broker, name, wait, watch) as connection:
         bus = NatsBus(connection)
         await bus.client.subscribe(f"{bus._inbox}.*", cb=bus._on_reply)
         try:

@@ -10,7 +10,7 @@ import typer
 from perilune_shared.wire.broker import DEFAULT_URL, VARIABLES, Broker
 
 _OPTIONS = {
-    "url": ("--nats", "URL", "The broker."),
+    "url": ("--nats", "URL", "The broker, or several servers of one cluster with commas between."),
     "world": ("--world", "NAME", "The world at that broker. Left out: default."),
     "user": ("--user", "NAME", "A NATS user."),
     "password": (

@@ -8,6 +8,7 @@ import typer
 from perilune._cli.app import WATCHDOG_SECONDS, WatchdogOption, app
 from perilune._cli.broker import with_broker
 from perilune_shared.wire.broker import Broker
+from perilune_shared.wire.stream_settings import MOST_REPLICAS
 from perilune_shared.wire.subjects import Role
 from perilune_shared.world.errors import InputError
 
@@ -21,9 +22,20 @@ def worker(
     metrics: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics and /health here. Left out: no port.")
     ] = None,
+    replicas: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=MOST_REPLICAS,
+            help="A scheduler's copies of the world's streams. Left out: 3 on a cluster of three or more, else 1.",
+        ),
+    ] = None,
 ) -> None:
     """Serve a world as one worker. Start any number of each role, in any order; SIGTERM hands its work over."""
     address = _listening_address(metrics) if metrics is not None else None
+    if replicas is not None and role != "scheduler":
+        raise InputError("--replicas is for a scheduler, which alone uses the world's streams")
 
     import gc
 
@@ -34,7 +46,7 @@ def worker(
     if role == "automation":
         import_maneuvers()
         raise typer.Exit(ProcessSupervisor(partial(work, role, broker, metrics=address), watchdog).run())
-    work(role, broker, Incarnation.first(), address)
+    work(role, broker, Incarnation.first(), address, replicas)
 
 
 def _listening_address(text: str) -> tuple[str, int]:

@@ -46,8 +46,9 @@ def connect(
 ) -> "Client":
     """A client of the live world at a broker, for `async with` or `await`.
 
-    A setting that is left out comes from its `PERILUNE_` variable. A command is repeated, through restarts of the
-    broker or the workers, for up to `patience` seconds.
+    `url` may name several servers of one cluster, with commas between. A setting that is left out comes from its
+    `PERILUNE_` variable. A command is repeated, through restarts of the broker or the workers, for up to `patience`
+    seconds.
     """
     secrets = {"user": user, "password": password, "token": token, "creds": creds}
     tls = {"tls_ca": tls_ca, "tls_cert": tls_cert, "tls_key": tls_key}

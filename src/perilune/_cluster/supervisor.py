@@ -28,6 +28,8 @@ from perilune_shared.world.errors import InputError
 
 _LOOK_SECONDS = 0.25
 """How often the child is looked at, and the pause before it is started again."""
+_LEAST_LIFE_SECONDS = 0.5
+"""A child that dies is started again at once, unless it was started less than this long ago."""
 _BLOCKED_SHARE = 0.05
 """A child that uses less of a core than this is waiting for something, not for the core."""
 
@@ -94,13 +96,13 @@ class ProcessSupervisor:
             ROUNDS.renew()
             THINKER.renew()
             compiling = _Compiling()
-            self._child = fork(partial(self._run_child, incarnation, compiling))
+            started, self._child = time.monotonic(), fork(partial(self._run_child, incarnation, compiling))
             self._pass_on()
             status, faults = self._watch(self._child, compiling)
             if not faults and status in (Exit.BAD_INPUT, Exit.UNREACHABLE):
                 return status
             if not self._stopping:
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(max(0.0, started + _LEAST_LIFE_SECONDS - time.monotonic()))
                 _log.warning("starting the worker again", status=status, flying=[vars(one) for one in faults])
             incarnation = Incarnation.first()._replace(succeeds=incarnation.name, faults=faults)
         return Exit.SUCCESS

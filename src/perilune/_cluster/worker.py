@@ -24,6 +24,7 @@ from perilune_scheduler.worker import Scheduler
 from perilune_shared.formats import FormatError
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.connection import connect
+from perilune_shared.wire.failover import watch_leader, watch_store
 from perilune_shared.wire.heartbeats import HEARTBEAT_SECONDS, Member, WorkerHeartbeat, this_build
 from perilune_shared.wire.hosting import Host
 from perilune_shared.wire.jetstream import jetstream_store
@@ -55,15 +56,21 @@ def import_maneuvers() -> None:
             _log.warning("a maneuver is broken", cause=str(fault))
 
 
-def work(role: Role, broker: Broker, incarnation: Incarnation, metrics: tuple[str, int] | None = None) -> None:
+def work(
+    role: Role,
+    broker: Broker,
+    incarnation: Incarnation,
+    metrics: tuple[str, int] | None = None,
+    replicas: int | None = None,
+) -> None:
     """Until SIGTERM or SIGINT. Raises `Unreachable` if the broker or the scheduler refuses it."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     structlog.contextvars.bind_contextvars(role=role, worker=incarnation.name, world=broker.world)
     with monitoring(metrics) as monitor:
-        asyncio.run(serve(role, broker, incarnation, monitor))
+        asyncio.run(serve(role, broker, incarnation, monitor, replicas))
 
 
-async def serve(role: Role, broker: Broker, incarnation: Incarnation, monitor: Monitor) -> None:
+async def serve(role: Role, broker: Broker, incarnation: Incarnation, monitor: Monitor, replicas: int | None) -> None:
     stop, connected = asyncio.Event(), asyncio.Event()
     for received in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(received, stop.set)
@@ -75,11 +82,13 @@ async def serve(role: Role, broker: Broker, incarnation: Incarnation, monitor: M
 
     async def serve_connections() -> None:
         while not stop.is_set():
-            async with open_bus(broker, role, wait=True) as bus:
+            async with open_bus(
+                broker, role, wait=True, watch=watch_store if role == "scheduler" else watch_leader
+            ) as bus:
                 connected.set()
                 monitor.connection = bus.connection
                 if role == "scheduler":
-                    duty = _schedule(bus, incarnation, stop, monitor)
+                    duty = _schedule(bus, incarnation, stop, monitor, replicas)
                 else:
                     duty = _host_shards(role, bus, incarnation, stop)
                 await race(duty, bus.connection.closed.wait())
@@ -89,21 +98,23 @@ async def serve(role: Role, broker: Broker, incarnation: Incarnation, monitor: M
     _log.info("stopped")
 
 
-async def _schedule(bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event, monitor: Monitor) -> None:
+async def _schedule(
+    bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event, monitor: Monitor, replicas: int | None
+) -> None:
     broker, world = bus.connection.broker, bus.connection.broker.world
 
     async def serve_clients(live: LiveWorld) -> None:
         """Clients have a connection of their own, so that if they flood it the world's is not cut off."""
         try:
             while True:
-                async with connect(broker, "scheduler", wait=True) as own:
-                    monitor.gateway = Gateway(own.client, world, live, present, live)
+                async with connect(broker, "scheduler", wait=True, watch=watch_leader) as own:
+                    monitor.gateway = Gateway(own.client, world, live, present, live, scheduler.surely_leads)
                     await race(monitor.gateway.serve(), own.closed.wait())
         finally:
             monitor.gateway = None
 
     monitor.scheduler = scheduler = Scheduler(
-        bus, jetstream_store(bus, world), world, incarnation.name, this_build(), serve_clients
+        bus, jetstream_store(bus, world, replicas), world, incarnation.name, this_build(), serve_clients
     )
     _log.info("ready", build=this_build())
     try:
@@ -132,7 +143,7 @@ async def _host_shards(
 
     async def send_heartbeats() -> None:
         while True:
-            async with open_bus(broker, role, wait=True) as own:
+            async with open_bus(broker, role, wait=True, watch=watch_leader) as own:
                 await race(member.send_heartbeats(own, _running_order), own.connection.closed.wait())
 
     heartbeats = asyncio.get_running_loop().run_in_executor(

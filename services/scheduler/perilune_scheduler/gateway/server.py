@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -35,9 +36,19 @@ _log = structlog.get_logger()
 
 class Gateway:
     def __init__(
-        self, broker: "Client", world: str, view: WorldView, present: Presenter, controls: WorldControls | None = None
+        self,
+        broker: "Client",
+        world: str,
+        view: WorldView,
+        present: Presenter,
+        controls: WorldControls | None = None,
+        is_current: Callable[[], bool] = lambda: True,
     ) -> None:
-        """Without `controls` the world can be watched and paced, but not changed."""
+        """Without `controls` the world can be watched and paced, but not changed.
+
+        While `is_current` is false, another scheduler may have taken the world further, so no refusal is final.
+        """
+        self._is_current = is_current
         self._broker, self._world, self._view = broker, world, view
         directory = Directory(view)
         self._queries = Queries(view, present, directory)
@@ -63,8 +74,7 @@ class Gateway:
                     await subscription.unsubscribe()
 
     async def _reply(self, message: "Msg") -> None:
-        # The asker chooses where the answer goes. Anywhere but an inbox, it would be borrowing the gateway's rights.
-        if not (message.reply.startswith("_INBOX.") and message.reply.isascii()):
+        if not message.reply:  # the connection has dropped any reply subject that is not an inbox
             self.answered["unknown", "no_inbox"] += 1
             return
         verb = "unknown"
@@ -88,6 +98,10 @@ class Gateway:
         self._under_way[verb] += 1
         try:
             return await self._answer(request, address)
+        except InputError as fault:
+            if self._is_current() or (isinstance(fault, Refused) and fault.code == "unavailable"):
+                raise
+            raise Refused("unavailable", "the scheduler cannot confirm that it still leads") from None
         finally:
             self._under_way[verb] -= 1
 

@@ -11,9 +11,10 @@ from perilune_scheduler.membership.watchdog import Watchdog
 from perilune_shared.wire import subjects
 from perilune_shared.wire.bus import Bus, Unanswered
 from perilune_shared.wire.codec import Garbled
-from perilune_shared.wire.heartbeats import HEARTBEAT_SECONDS, LeaderHeartbeat, WorkerHeartbeat
+from perilune_shared.wire.heartbeats import HEARTBEAT_SECONDS, LeaderHeartbeat, WorkerHeartbeat, has_disconnected
 from perilune_shared.wire.messages import Check, Checked
 from perilune_shared.wire.public import Refused
+from perilune_shared.wire.racing import race
 
 _MOST_MISSED_ROUNDS = 10
 """A worker that is silent for more rounds than this is taken for dead."""
@@ -31,14 +32,13 @@ class FailureDetector:
         self.failed_generations = 0
         """The generations begun since the last checkpoint. Each doubles the silence that is allowed, in case it is the
         work itself that keeps a worker silent."""
+        self._round_begun = asyncio.Event()
 
     async def run(self) -> None:
         workers = await self._bus.subscribe(subjects.worker_heartbeat(self._world), self._on_worker_heartbeat)
         echoes = await self._bus.subscribe(subjects.leader_heartbeat(self._world), self._on_leader_heartbeat)
         try:
-            while True:
-                await self.send_heartbeat()
-                await asyncio.sleep(HEARTBEAT_SECONDS)
+            await race(self._send_heartbeats(), self._probe_overdue_workers())
         finally:
             await workers.unsubscribe()
             await echoes.unsubscribe()
@@ -56,6 +56,23 @@ class FailureDetector:
                 return await self._bus.request(subject, check, _CHECK_SECONDS)  # type: ignore[no-any-return]
         raise Refused("unavailable", "no automation worker answers")
 
+    async def _send_heartbeats(self) -> None:
+        while True:
+            await self.send_heartbeat()
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+
+    async def _probe_overdue_workers(self) -> None:
+        """A worker that is both overdue and disconnected is lost at once. One that is only overdue has longer."""
+        while True:
+            self._round_begun.clear()
+            await self._round_begun.wait()
+            await asyncio.gather(*map(self._probe, self.members.overdue()))
+
+    async def _probe(self, worker: WorkerHeartbeat) -> None:
+        if await has_disconnected(self._bus, subjects.worker(self._world, worker.role, worker.name)):
+            self.members.remove_if_overdue(worker.name)
+            self._on_change()
+
     async def _on_worker_heartbeat(self, heartbeat: Any) -> None:
         if not isinstance(heartbeat, WorkerHeartbeat):
             raise Garbled(f"a {type(heartbeat).__name__} is not a worker's heartbeat")
@@ -67,4 +84,5 @@ class FailureDetector:
     async def _on_leader_heartbeat(self, heartbeat: Any) -> None:
         if isinstance(heartbeat, LeaderHeartbeat) and heartbeat.leader == self._name:
             self.members.count_round(_MOST_MISSED_ROUNDS * 2 ** min(self.failed_generations, _MOST_DOUBLINGS))
+            self._round_begun.set()
             self._on_change()

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from perilune_shared.wire.heartbeats import WorkerHeartbeat
 
+_OVERDUE_ROUNDS = 2
+"""A heartbeat is overdue when this many rounds have begun since the last. One may begin at once, by chance."""
 _SILENT_ROUNDS = 4
 """A stall is laid to a worker that has missed this many rounds, which is most of the stall's first second."""
 
@@ -39,6 +41,14 @@ class Membership:
         """Begin the next round, and forget the workers that have missed too many."""
         self.rounds += 1
         self._members = {name: one for name, one in self._members.items() if self.rounds - one[1] <= most_missed}
+
+    def overdue(self) -> list[WorkerHeartbeat]:
+        """The last heartbeat of each worker whose next is overdue."""
+        return [last for last, heard_in in self._members.values() if self.rounds - heard_in >= _OVERDUE_ROUNDS]
+
+    def remove_if_overdue(self, name: str) -> None:
+        if any(last.name == name for last in self.overdue()):
+            del self._members[name]
 
     def names(self, role: str, state: str = "ready") -> list[str]:
         return sorted(name for name, (last, _) in self._members.items() if (last.role, last.state) == (role, state))
