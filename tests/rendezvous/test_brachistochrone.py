@@ -1,5 +1,6 @@
 import math
 import os
+import random
 from itertools import pairwise
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import perilune
 from flying import assert_orbit, fly_one
 from journeys import GEOSTATIONARY, LOW_EARTH, LOW_LUNAR, Watched, assert_met, chase, random_chase
+from perilune_automation.guidance.execution import Execution
 
 FRIGATE_TANK, HAULER_TANK = 15e3, 60e3
 
@@ -163,3 +165,31 @@ def test_any_chase_arrives_within_its_budget_and_clear_of_every_body(seed):
     assert_met(result, order["target"], scenario["world"]["epoch"])
     assert bench.least_headroom() > 0
     assert 1 - result.ships["ship"].fuel / tank <= (0.9 if isinstance(order["budget"], str) else order["budget"])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PERILUNE_SEEDS", 6))))
+def test_it_is_taken_up_again_in_every_stage_on_the_budget_that_it_began_with(seed, monkeypatch):
+    """The state is dropped once in each stage, at a random wake-up, as a migration drops it."""
+    draw, dropped, fly = random.Random(seed), set(), Execution.fly
+
+    def forgetful(execution, ship, keep=None):
+        row = execution.phase or ""
+        if row.startswith("brachistochrone") and row not in dropped and draw.random() < (0.1 if ship.throttle else 0.3):
+            dropped.add(row)
+            execution = execution._replace(phase=None, state=None)
+        return fly(execution, ship, keep)
+
+    monkeypatch.setattr(Execution, "fly", forgetful)
+    start, target = draw.choice([(LOW_EARTH, LOW_LUNAR), (LOW_LUNAR, LOW_EARTH), (GEOSTATIONARY, LOW_EARTH)])
+    ship, budget = {"errors": {"thrust": draw.uniform(-0.02, 0.02), "pointing": 0.2}}, draw.uniform(0.2, 0.8)
+    scenario = chase({**start, "true_anomaly": draw.uniform(0, 360)}, target, ship=ship, budget=budget)
+    if seed % 2:
+        order = {"type": "transfer", "target_body": target["body"], "target_altitude": target["altitude"]}
+        scenario["ships"][0]["orders"] = [{**order, "strategy": "brachistochrone", "budget": budget}]
+    result = (bench := Watched(scenario)).finish()
+    if seed % 2:
+        assert_orbit(result.ships["ship"].orders[0], target["altitude"], target["altitude"])
+    else:
+        assert_met(result)
+    assert len(dropped) >= 2 and bench.least_headroom() > 0
+    assert 1 - result.ships["ship"].fuel / FRIGATE_TANK <= 1.002 * budget

@@ -50,6 +50,24 @@ class Piecewise(NamedTuple):
     times: tuple[float, ...]
     directions: tuple[Vector, ...]
 
+    @property
+    def start(self) -> float:
+        return self.times[0]
+
+    @property
+    def end(self) -> float:
+        return self.times[-1]
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+    def after(self, time: float) -> "Piecewise":
+        """What is left of it at a time."""
+        if (node := bisect_right(self.times, time)) == 0:
+            return self
+        return Piecewise((time, *self.times[node:]), (self.command(time).direction, *self.directions[node:]))
+
     def command(self, time: float) -> Command:
         """It holds until the next node. Outside the nodes, the direction is that of the nearest."""
         node = bisect_right(self.times, time)

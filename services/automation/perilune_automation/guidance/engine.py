@@ -49,6 +49,10 @@ class EngineEstimate(NamedTuple):
     """Whether the last stretch went just as this estimate said, so that there is nothing more to learn."""
     stretch: _Stretch | None = None
 
+    @property
+    def is_measured(self) -> bool:
+        return self.is_exact or self.thrust is not None
+
     def applied(self, ship: Ship) -> Ship:
         """The ship with the engine that it turned out to have, to plan with."""
         if self.thrust is None or self.exhaust_speed is None:
@@ -80,8 +84,8 @@ class EngineEstimate(NamedTuple):
         before = self.applied(ship).changed(None, **dict(zip(stretch._fields[:-4], stretch, strict=False)))
         twin = Trial(before).fly(Command(*stretch[-4:], wake_time=ship.time))
         spent, expected, burnt = ship.delta_v - before.delta_v, twin.delta_v - before.delta_v, before.fuel - ship.fuel
-        is_comparable = twin.time == ship.time and twin.status == ship.status and burnt > 1e-9 * ship.mass
-        if min(spent, expected) < _LEAST_MEASURABLE or not is_comparable:
+        is_comparable = (twin.time, twin.status, twin.throttle) == (ship.time, ship.status, ship.throttle)
+        if min(spent, expected) < _LEAST_MEASURABLE or burnt <= 1e-9 * ship.mass or not is_comparable:
             return self._replace(stretch=None)
         gain = spent / delta_v_from(burnt, before.mass, before.vehicle.exhaust_speed)
         flow, axis = burnt / (before.fuel - twin.fuel), unit(add(before.pointing, ship.pointing))

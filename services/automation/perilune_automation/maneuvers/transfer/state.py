@@ -6,7 +6,7 @@ from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.maneuver import Abort
 from perilune_automation.maneuvers.proximity.approach import ApproachState
 from perilune_automation.maneuvers.transfer.ballistic.state import BallisticState
-from perilune_automation.maneuvers.transfer.brachistochrone.dash import Dash
+from perilune_automation.maneuvers.transfer.brachistochrone.trajectory import Flight
 
 
 class PendingAbort(NamedTuple):
@@ -34,7 +34,7 @@ class JourneyState(NamedTuple):
     alongside: dict[str, float] = {}  # noqa: RUF012
     """The distance and the speed at which it asked to dock."""
     ballistic: BallisticState | None = None
-    brachistochrone: Dash | None = None
+    brachistochrone: Flight | None = None
     orbit_change: Execution | None = None
     failure: PendingAbort | None = None
 

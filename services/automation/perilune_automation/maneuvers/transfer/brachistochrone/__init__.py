@@ -1,5 +1,4 @@
 """The `brachistochrone` strategy: thrust, coast if the budget demands it, flip, and brake.
 
-`planning` searches for the best `course` from `guesses`, with the `solvers` working on a `shooting` problem.
-`correcting` keeps that course true in flight, and `phases` flies it.
+The `planner` makes `guesses` into the best `trajectory` by solving a `shooting` problem, and `phases` flies it.
 """

@@ -1,8 +1,8 @@
-"""The courses near a given one, as a vector of unknowns, and how far each is from being a solution.
+"""The trajectories near a given one, as a problem for the targeter.
 
-A course is flown forward from the ship and backward from its goal, and the two halves must meet in the middle of the
-coast (as Sims and Flanagan do). Each half then only climbs out of a gravity well, which is a far more linear
-business than falling into one. Both are flown about the smallest body that both ends go round.
+A trajectory is flown forward from the ship and backward from its goal, and the two halves must meet in the middle of
+the coast (as Sims and Flanagan do). Each half then only climbs out of a gravity well, which is far more nearly linear
+than falling into one. Both are flown about the smallest body that both ends go round.
 """
 
 import math
@@ -11,27 +11,27 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from perilune_automation.maneuvers.transfer.brachistochrone.course import Burn, Course, forecast, turning_time
-from perilune_automation.maneuvers.transfer.brachistochrone.sketch import KNOT, MEMBER, sketch
-from perilune_automation.maneuvers.transfer.brachistochrone.trip import Trip
-from perilune_shared.dynamics.records import Table
-from perilune_shared.orbits.vectors import Vector, norm, unit, vector
-from perilune_shared.world.bodies import Body
+from perilune_automation.guidance.burns import Piecewise, effort, fly_burn
+from perilune_automation.guidance.kernels import Table
+from perilune_automation.guidance.prediction import Trial
+from perilune_automation.guidance.ship import Body, Cause
+from perilune_automation.guidance.targeter import DIFFERENCE_STEP, Floats
+from perilune_automation.maneuvers.transfer.brachistochrone.numeric import bundle
+from perilune_automation.maneuvers.transfer.brachistochrone.trajectory import ALIGNED, Route, Trajectory, flip_time
+from perilune_shared.orbits.formulae import circular_speed
+from perilune_shared.orbits.vectors import Vector, angle_between, norm, unit, vector
 
-Array = NDArray[np.float64]
+WAIT, BOOST, COAST, BRAKE, THROTTLE, SKIP = range(6)
+"""The first variables: four durations, the braking burn's throttle, and more coasting while the goal stands still."""
+DURATIONS, TRIM, ORBIT, NODES = slice(0, 4), slice(6, 9), slice(9, 15), slice(15, None)
+"""`TRIM` is an impulse now. `ORBIT` is where a circular orbit is joined: a direction from the centre, and of motion."""
+TIME, FUEL = 6, 7
+"""The residuals that can be minimised. The gap between the halves comes before them, and the margins after."""
 
-WAIT, BOOST, COAST, BRAKE, THROTTLE, LAPS = range(6)
-"""The first unknowns: four durations; the braking burn's throttle; and more coasting, as `laps` explains."""
-DURATIONS, TRIM, ORBIT, KNOTS = slice(0, 4), slice(6, 9), slice(9, 15), slice(15, None)
-"""`ORBIT` is where a course with no goal joins its circular orbit: a direction from the centre, and one of motion."""
-MISS, TIME, FUEL, ROOM = slice(0, 6), 6, 7, slice(8, None)
-"""What is measured: the gap between the halves, the time and the fuel, and margins that must not be negative."""
-
-_NUDGE = 1e-6
-_WILD = 1e3
-"""No measure is taken to be larger than this, nor is a limit that is far off or absent."""
+_LARGEST_RESIDUAL = 1e3
+_TRIM_SCALE = 0.02
+"""Turning the braking burn through a radian is thought as costly as a trim of this share of its Δv."""
 
 
 class Limits(NamedTuple):
@@ -39,197 +39,193 @@ class Limits(NamedTuple):
     ignition: tuple[float, float]
     """The earliest and the latest."""
     arrival: float = math.inf
+    caution: float = 1.0
+    """The share of the usual headroom that each body is given."""
 
 
 class Shooting:
-    """Unknowns are offsets from the given course, scaled so that each has a like effect. `free` picks them."""
+    """Its variables are offsets from the given trajectory, scaled to have like effects. A scale of zero fixes one."""
 
-    def __init__(self, trip: Trip, course: Course, limits: Limits, caution: float = 1.0) -> None:
-        ship, (boost, brake, end, _) = trip.ship, course
-        self.trip, self.limits, self._first = trip, limits, course
-        self.time, self.fuel = course.arrival - ship.time, max(course.fuel(ship), 1e-12 * ship.mass)
-        self.speed = max(course.delta_v(ship), 1e-6)
-        """These three are the units of what is measured."""
-        spans = boost.ignition - ship.time, boost.duration, course.coast, brake.duration
+    equalities, inequalities = slice(0, 6), slice(8, None)
+
+    def __init__(self, route: Route, given: Trajectory, limits: Limits, frozen_about: Body | None = None) -> None:
+        """`frozen_about` frees `SKIP`, during which all motion about that body stands still."""
+        ship, (boost, brake, throttle, end) = route.ship, given
+        self.route, self.limits, self._given, self._frozen_about = route, limits, given, frozen_about or route.body
+        self.time, self.fuel = brake.end - ship.time, max(given.fuel(ship), 1e-12 * ship.mass)
+        self.speed = max(ship.delta_v_from(self.fuel), 1e-6)
+        """These three are the units of the residuals."""
+        spans = boost.start - ship.time, boost.duration, given.coast, brake.duration
         vectors = np.ravel([(0.0, 0.0, 0.0), *map(unit, end), *boost.directions, *brake.directions])
-        self._origin = np.concatenate([spans, [brake.throttle, 0.0], vectors])
-        self._shares = [_shares(burn) for burn in (boost, brake)]
-        self._is_braking = brake.ignition <= ship.time
-        first_half = (ship.body, trip.body) if self._is_braking else (ship.body,)
-        self._skies = trip.sky(first_half, caution), trip.sky((trip.body,), caution)
-        self._defect, self._still_about = np.zeros(6), trip.body
-        self.scales = self._natural_scales()
-        self.low, self.high = np.full((2, len(self._origin)), [[-math.inf], [math.inf]])
-        self.low[DURATIONS] = limits.ignition[0] - ship.time, 0.0, turning_time(ship), 0.0
-        self.high[DURATIONS] = limits.ignition[1] - ship.time, *(3.0 * self.time + turning_time(ship),) * 3
-        self.low[LAPS], self.high[LAPS] = -0.9 * spans[COAST], self.time
-        self.low[THROTTLE], self.high[THROTTLE] = max(ship.vehicle.min_throttle, 0.1), 1.0
+        self._origin, self._defect = np.concatenate([spans, [throttle, 0.0], vectors]), np.zeros(6)
+        self._shares, self._is_braking = [_shares(boost), _shares(brake)], brake.start <= ship.time
+        self._near = self._neighbours(ship.body, *[route.body] * self._is_braking), self._neighbours(route.body)
+        self._scales = self._natural_scales()
+        self._scales[SKIP] = 0.5 * self.time if frozen_about else 0.0
+        self._low, self._high = np.full((2, len(self._origin)), [[-math.inf], [math.inf]])
+        self._low[DURATIONS] = limits.ignition[0] - ship.time, 0.0, flip_time(ship), 0.0
+        self._high[DURATIONS] = limits.ignition[1] - ship.time, *(3.0 * self.time + flip_time(ship),) * 3
+        self._low[SKIP], self._high[SKIP] = -0.9 * given.coast, self.time
+        self._low[THROTTLE], self._high[THROTTLE] = max(ship.vehicle.min_throttle, 0.1), 1.0
+
+    def in_flight(self, keeps_margins: bool = False) -> "Shooting":
+        """Fix what is past and add what the coarse model leaves out. The margins are the throttle and a trim."""
+        ship, scales, (boost, brake, _, _) = self.route.ship, self._scales, self._given
+        coast, scales[THROTTLE] = brake.start - ship.time, 0.0 if keeps_margins else 0.5
+        scales[[WAIT, BOOST, COAST]] *= np.greater([boost.start, boost.end, brake.start], ship.time)
+        if boost.end <= ship.time:
+            self._low[COAST] = min(coast, ship.slew_time(angle_between(ship.pointing, brake.directions[0]), ALIGNED))
+            if not keeps_margins and coast > 4.0 * (flip_time(ship) + effort(1e-3 * self.speed, ship).burn_time):
+                scales[TRIM] = _TRIM_SCALE * self.speed
+        trial, ahead = Trial(ship), self._halves(self._origin[None])[0]
+        until = min(ahead["time"][0, -1].item(), brake.end)
+        while ship.time < until and (command := fly_burn(self._given.burn(ship.time), ship)[1]):
+            ship = trial.fly(command._replace(wake_time=min(until, command.wake_time or until)))
+            if ship.cause in (Cause.CONTACT, Cause.FUEL_EMPTY):
+                return self
+        centre = np.ravel(self.route.system.state(ship.body, self.route.common, ship.time))
+        self._defect = np.add(centre, [*ship.position, *ship.velocity]) - self._forward(self._origin[None], ahead)[0]
+        return self
 
     @property
-    def free(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.scales)
+    def start(self) -> Floats:
+        return np.zeros(np.count_nonzero(self._scales))
 
     @property
-    def start(self) -> Array:
-        """The unknowns of the given course."""
-        return np.zeros(len(self.free))
+    def bounds(self) -> tuple[Floats, Floats]:
+        free = self._scales != 0.0
+        low, high = ((limit - self._origin)[free] / self._scales[free] for limit in (self._low, self._high))
+        return low, high
 
-    @property
-    def bounds(self) -> tuple[Array, Array]:
-        origin, scales = self._origin[self.free], self.scales[self.free]
-        return (self.low[self.free] - origin) / scales, (self.high[self.free] - origin) / scales
+    def residuals(self, values: Floats) -> Floats:
+        return np.asarray(self._evaluate(self.unscaled(values)[None])[0])
 
-    def measure(self, unknowns: Array) -> Array:
-        return np.asarray(self._measure(self._values(unknowns)[None])[0])
+    def jacobian(self, values: Floats) -> Floats:
+        rows, free = np.tile(self.unscaled(values), (len(values) + 1, 1)), np.flatnonzero(self._scales)
+        rows[np.arange(1, len(rows)), free] += DIFFERENCE_STEP * self._scales[free]
+        residuals = self._evaluate(rows)
+        return np.asarray((residuals[1:] - residuals[0]).T / DIFFERENCE_STEP)
 
-    def slopes(self, unknowns: Array) -> Array:
-        """The Jacobian of `measure`."""
-        values, free = np.tile(self._values(unknowns), (len(unknowns) + 1, 1)), self.free
-        values[np.arange(1, len(values)), free] += _NUDGE * self.scales[free]
-        measures = self._measure(values)
-        return np.asarray((measures[1:] - measures[0]).T / _NUDGE)
+    def unscaled(self, values: Floats) -> Floats:
+        """Every variable in its own unit, with those that are fixed."""
+        row, free = self._origin.copy(), np.flatnonzero(self._scales)
+        row[free] += values * self._scales[free]
+        return row
 
-    def course(self, unknowns: Array) -> Course:
-        values = self._values(unknowns)[None]
-        burns = [Burn(tuple(times[0].tolist()), tuple(map(vector, aims[0]))) for times, aims in self._burns(values)]
-        boost, brake = burns[0], burns[1]._replace(throttle=values[0, THROTTLE].item())
-        end = self._ends(values, np.array([brake.cutoff]))[0]
-        return Course(boost, brake, (vector(end), vector(end[3:])), vector(values[0, TRIM]))
+    def trajectory(self, values: Floats) -> Trajectory:
+        rows = self.unscaled(values)[None]
+        boost, brake = (Piecewise(tuple(at[0].tolist()), tuple(map(vector, aims[0]))) for at, aims in self._burns(rows))
+        end = self._ends(rows, np.array([brake.end]))[0]
+        return Trajectory(boost, brake, rows[0, THROTTLE].item(), (vector(end), vector(end[3:])))
 
-    def skip_laps(self, about: Body) -> None:
-        """Free `LAPS`, during which all motion about this body stands still."""
-        self.scales[LAPS], self._still_about = 0.5 * self.time, about
-
-    def skipped(self, unknowns: Array) -> float:
-        return float(self._values(unknowns)[LAPS])
-
-    def heed_real_dynamics(self) -> None:
-        """Add to the forward half whatever the sketch leaves out of the given course."""
-        ship, (ahead, _) = self.trip.ship, self._knots(self._origin[None])
-        if there := forecast(self._first, ship, min(ahead["time"][0, -1].item(), self._first.arrival)):
-            centre = self.trip.system.state(there.body, self.trip.common, there.time)
-            real = np.add(np.ravel(centre), [*there.position, *there.velocity])
-            self._defect = real - self._forward(self._origin[None], ahead)[0]
-
-    def _values(self, unknowns: Array) -> Array:
-        values, free = self._origin.copy(), self.free
-        values[free] += unknowns * self.scales[free]
-        return values
-
-    def _measure(self, values: Array) -> Array:
-        trip, ship = self.trip, self.trip.ship
-        ahead, behind = self._knots(values)
-        arrival = behind["time"][:, 0]
-        fuel = (values[:, BOOST] + values[:, THROTTLE] * values[:, BRAKE]) * ship.vehicle.thrust
-        fuel /= ship.vehicle.exhaust_speed
-        forward = self._forward(values, ahead) + self._defect
-        ends = self._ends(values, arrival)
-        if trip.body is not self._still_about:
-            ends += _sampled(partial(trip.system.state, trip.body, self._still_about), arrival - values[:, LAPS])
-        if self._still_about is not trip.common:
-            ends += _sampled(partial(trip.system.state, self._still_about, trip.common), arrival)
+    def _evaluate(self, rows: Floats) -> Floats:
+        """The residuals of each row of unscaled variables."""
+        route, ship, (ahead, behind) = self.route, self.route.ship, self._halves(rows)
+        arrival, flow = behind["time"][:, 0], ship.vehicle.thrust / ship.vehicle.exhaust_speed
+        fuel, ends = (rows[:, BOOST] + rows[:, THROTTLE] * rows[:, BRAKE]) * flow, self._ends(rows, arrival)
+        if route.body is not self._frozen_about:
+            ends += _sampled(partial(route.system.state, route.body, self._frozen_about), arrival - rows[:, SKIP])
+        if self._frozen_about is not route.common:
+            ends += _sampled(partial(route.system.state, self._frozen_about, route.common), arrival)
         backward = self._fly(1, ends, np.maximum(ship.mass - fuel, 1e-3 * ship.mass), behind)
-        gap = (forward - backward) / self.speed
+        gap = (self._forward(rows, ahead) + self._defect - backward) / self.speed
         gap[:, :3] /= 0.5 * self.time
         spent = (arrival - ship.time) / self.time, fuel / self.fuel
         spare = (self.limits.arrival - arrival) / self.time, (self.limits.fuel - fuel) / self.fuel
-        room = [knots["clearance"][:, :-1] for knots in (ahead, behind)]
-        turns = [_turning_room(*burn, ship.vehicle.settling_time) for burn in self._burns(values)]
-        measures = np.column_stack([gap, *spent, *spare, *room, *turns])
-        return np.asarray(np.nan_to_num(measures, nan=-_WILD).clip(-_WILD, _WILD))
+        slews = [_slew_margins(*burn, ship.vehicle.settling_time) for burn in self._burns(rows)]
+        table = np.column_stack([gap, *spent, *spare, ahead["clearance"][:, :-1], behind["clearance"][:, :-1], *slews])
+        return np.asarray(np.nan_to_num(table, nan=-_LARGEST_RESIDUAL).clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL))
 
-    def _burns(self, values: Array) -> list[tuple[Array, Array]]:
-        """The times and directions of each burn's knots."""
-        ends = self.trip.ship.time + np.cumsum(values[:, DURATIONS], axis=1)
-        boost = ends[:, WAIT, None] + values[:, BOOST, None] * self._shares[0]
-        brake = ends[:, COAST, None] + values[:, LAPS, None] + values[:, BRAKE, None] * self._shares[1]
-        directions, count = values[:, KNOTS].reshape(len(values), -1, 3), len(self._shares[0])
+    def _burns(self, rows: Floats) -> list[tuple[Floats, Floats]]:
+        """The times and directions of each burn's nodes."""
+        ends = self.route.ship.time + np.cumsum(rows[:, DURATIONS], axis=1)
+        boost = ends[:, WAIT, None] + rows[:, BOOST, None] * self._shares[0]
+        brake = ends[:, COAST, None] + rows[:, SKIP, None] + rows[:, BRAKE, None] * self._shares[1]
+        directions, count = rows[:, NODES].reshape(len(rows), -1, 3), len(self._shares[0])
         return [(boost, directions[:, :count]), (brake, directions[:, count:])]
 
-    def _knots(self, values: Array) -> tuple[Table, Table]:
-        """Of the forward half and the backward one. Once the ship is braking, the forward half is all there is."""
-        boost, brake = self._burns(values)
-        thrust = self.trip.ship.vehicle.thrust
-        braking = thrust * values[:, THROTTLE, None]
+    def _halves(self, rows: Floats) -> tuple[Table, Table]:
+        """The nodes of the forward and backward halves. Once the ship is braking, the forward half is all there is."""
+        (boost, brake), thrust = self._burns(rows), self.route.ship.vehicle.thrust
+        braking, arrival = thrust * rows[:, THROTTLE, None], brake[0][:, -1:]
         if self._is_braking:
-            arrival = brake[0][:, -1:]
             return _half(*brake, braking, arrival), _half(arrival, brake[1][:, -1:], 0.0, arrival)
         middle = 0.5 * (boost[0][:, -1:] + brake[0][:, :1])
         return _half(*boost, thrust, middle), _half(brake[0][:, ::-1], brake[1][:, ::-1], braking, middle)
 
-    def _forward(self, values: Array, knots: Table) -> Array:
-        trip, ship = self.trip, self.trip.ship
-        starts = _sampled(lambda time: trip.adrift.state(trip.common, max(time, ship.time)), knots["time"][:, 0])
-        starts[:, 3:] += values[:, TRIM]
-        return self._fly(0, starts, ship.mass, knots)
+    def _forward(self, rows: Floats, nodes: Table) -> Floats:
+        starts = _sampled(partial(self.route.coast.state, self.route.common), nodes["time"][:, 0])
+        starts[:, 3:] += rows[:, TRIM]
+        return self._fly(0, starts, self.route.ship.mass, nodes)
 
-    def _ends(self, values: Array, times: Array) -> Array:
-        body, goal, radius = self.trip.body, self.trip.goal, self.trip.radius
+    def _ends(self, rows: Floats, times: Floats) -> Floats:
+        body, goal, radius = self.route.body, self.route.goal, self.route.radius
         if goal:
-            return _sampled(lambda time: goal.state(body, max(time, self.trip.ship.time)), times - values[:, LAPS])
-        up, ahead = np.split(values[:, ORBIT], 2, axis=1)
-        up = _units(up)
+            return _sampled(lambda time: goal.state(body, max(time, self.route.ship.time)), times - rows[:, SKIP])
+        up, ahead = _units(rows[:, ORBIT][:, :3]), rows[:, ORBIT][:, 3:]
         ahead = _units(ahead - up * np.sum(up * ahead, axis=1, keepdims=True))
-        return np.hstack([radius * up, math.sqrt(body.mu / radius) * ahead])
+        return np.hstack([radius * up, circular_speed(body.mu, radius) * ahead])
 
-    def _fly(self, half: int, states: Array, mass: Array | float, knots: Table) -> Array:
-        """Fills in the knots' clearances. Most unknowns touch one half only, and for the other need not be flown."""
+    def _fly(self, half: int, states: Floats, mass: Floats | float, nodes: Table) -> Floats:
+        """Fill in the nodes' clearances. Most variables touch one half only, and for the other need not be flown."""
         members = np.empty((len(states), 7))
         members[:, :6], members[:, 6] = states, mass
-        inputs = np.hstack([members, knots.view(np.float64)])
-        is_own = (inputs != inputs[0]).any(axis=1)
-        is_own[0] = True
-        own_knots, members, exhaust_speed = knots[is_own], members[is_own], self.trip.ship.vehicle.exhaust_speed
-        sketch(*self.trip.system.model, self._skies[half], exhaust_speed, own_knots, members.view(MEMBER)[:, 0])
-        rows = (np.cumsum(is_own) - 1) * is_own
-        knots["clearance"] = own_knots["clearance"][rows]
+        inputs = np.hstack([members, nodes.view(np.float64)])
+        differs = (inputs != inputs[0]).any(axis=1)
+        differs[0] = True
+        flown, members, exhaust_speed = nodes[differs], members[differs], self.route.ship.vehicle.exhaust_speed
+        records = members.view(bundle.MEMBER)[:, 0]
+        bundle.propagate_bundle(*self.route.system.model, self._near[half], exhaust_speed, flown, records)
+        rows = (np.cumsum(differs) - 1) * differs
+        nodes["clearance"] = flown["clearance"][rows]
         return np.asarray(members[rows, :6])
 
-    def _natural_scales(self) -> Array:
-        """As they are for planning. Turning a knot by δ wastes δ²/2 of its part of the Δv, so that sets its scale."""
-        trip, ship, course = self.trip, self.trip.ship, self._first
-        scales, burning = np.zeros(len(self._origin)), max(course.boost.duration + course.brake.duration, 1e-9)
-        pulls = ship.body.mu / norm(ship.position) ** 2, trip.body.mu / norm(course.end[0]) ** 2
+    def _neighbours(self, *ends: Body) -> Table:
+        floors = [
+            (body.index, self.route.floor(body, self.limits.caution), 0, 0) for body in self.route.neighbours(*ends)
+        ]
+        return np.array(floors, bundle.NEIGHBOUR)
+
+    def _natural_scales(self) -> Floats:
+        """Turning a node by δ wastes δ²/2 of its part of the Δv, so that sets its scale."""
+        route, ship, (boost, brake, _, end) = self.route, self.route.ship, self._given
+        scales, burning = np.zeros(len(self._origin)), max(boost.duration + brake.duration, 1e-9)
+        pulls = ship.body.mu / norm(ship.position) ** 2, route.body.mu / norm(end[0]) ** 2
         wait, coast = (0.5 / (1.0 / self.time + pull / self.speed) for pull in (max(pulls), pulls[1]))
         scales[DURATIONS] = wait, min(0.5 * burning, 4.0 * coast), coast, min(0.5 * burning, 4.0 * coast)
-        scales[ORBIT] = 0.0 if trip.goal else 2.0
-        parts = [
-            np.convolve(np.diff(burn.times), (0.5, 0.5)) / burning if len(burn.times) > 1 else [math.inf]
-            for burn in (course.boost, course.brake)
-        ]
-        scales[KNOTS] = np.repeat(np.maximum(np.concatenate(parts), 0.03) ** -0.5, 3)
+        scales[ORBIT] = 0.0 if route.goal else 2.0
+        parts = [np.convolve(np.diff(at), (0.5, 0.5)) / burning if at[1:] else [math.inf] for at, _ in (boost, brake)]
+        scales[NODES] = np.repeat(np.maximum(np.concatenate(parts), 0.03) ** -0.5, 3)
         return scales
 
 
-def _shares(burn: Burn) -> Array:
-    """How far through a burn each of its knots is."""
-    if burn.duration == 0.0:
-        return np.linspace(0.0, 1.0, len(burn.times))
-    return np.array([(time - burn.ignition) / burn.duration for time in burn.times])
+def _shares(burn: Piecewise) -> Floats:
+    """How far through a burn each of its nodes is."""
+    return np.subtract(burn.times, burn.start) / burn.duration if burn.duration else np.linspace(0, 1, len(burn.times))
 
 
-def _half(times: Array, directions: Array, thrust: Array | float, meeting: Array) -> Table:
-    """A burn, and then a coast to the meeting."""
-    knots = np.zeros((len(times), times.shape[1] + 1), KNOT)
-    knots["time"][:, :-1], knots["time"][:, -1:], knots["clearance"] = times, meeting, 2.0
-    knots["direction"][:, :-1], knots["thrust"][:, :-2] = directions, thrust
-    return knots
+def _half(times: Floats, directions: Floats, thrust: Floats | float, meeting: Floats) -> Table:
+    """The nodes of a burn, and then of a coast to the meeting."""
+    nodes = np.zeros((len(times), times.shape[1] + 1), bundle.NODE)
+    nodes["time"][:, :-1], nodes["time"][:, -1:], nodes["clearance"] = times, meeting, 2.0
+    nodes["direction"][:, :-1], nodes["thrust"][:, :-2] = directions, thrust
+    return nodes
 
 
-def _turning_room(times: Array, directions: Array, settling_time: float) -> Array:
-    """Keeps a burn from swinging round faster than the ship can slew."""
+def _slew_margins(times: Floats, directions: Floats, settling_time: float) -> Floats:
+    """A margin is negative where a burn swings round faster than the ship can slew."""
     spans, swings = np.abs(np.diff(times)), np.diff(_units(directions), axis=1)
     limit = 0.05 + 1.5 * spans / (spans + 2.0 * settling_time + 1e-3)
     return np.asarray(0.5 * (limit - np.sum(swings * swings, axis=2) / limit))
 
 
-def _sampled(state_at: Callable[[float], tuple[Vector, Vector]], times: Array) -> Array:
-    """States at times that differ only by a nudge."""
+def _sampled(state_at: Callable[[float], tuple[Vector, Vector]], times: Floats) -> Floats:
+    """The states at times that differ only by a difference step."""
     lags = times - times[0]
     first, lag = np.ravel(state_at(times[0].item())), np.abs(lags).max().item()
     rate = (np.ravel(state_at(times[0].item() + lag)) - first) / lag if lag else np.zeros(6)
     return np.asarray(first + lags[:, None] * rate)
 
 
-def _units(vectors: Array) -> Array:
+def _units(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.sqrt(np.sum(vectors * vectors, axis=-1, keepdims=True)))
