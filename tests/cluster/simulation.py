@@ -11,10 +11,12 @@ from cluster.network import Network, Port, run_virtually
 from perilune._cluster.remote import RemoteWorld
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
+from perilune_scheduler.gateway.world import Decision
 from perilune_scheduler.worker import Scheduler
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.bus import Unanswered
 from perilune_shared.wire.heartbeats import Member, WorkerHeartbeat, this_build
+from perilune_shared.wire.messages import LookUp
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.racing import race
 
@@ -25,6 +27,23 @@ ORBIT = {"body": "Earth", "altitude": 7e5}
 STEER = {"type": "steer", "attitude": "prograde", "throttle": 0.001, "duration": 300}
 FLEET = {"fleets": [{"name": "probe", "count": 4, "orbit": ORBIT, "orders": [STEER]}]}
 IDLE = {"ships": [{"name": "idle", "orbit": ORBIT}]}
+
+
+class Once:
+    """A transaction that gives the world some inputs, unless it has their receipt or has ended."""
+
+    query = LookUp({})
+
+    def __init__(self, inputs, receipt):
+        self._inputs, self._receipt, self.time = inputs, receipt, None
+
+    def decide(self, boundary):
+        if self._receipt in boundary.receipts:
+            self.time = boundary.world.time_of(boundary.receipts[self._receipt])
+        elif not boundary.ended:
+            self.time = boundary.time
+            return Decision(self._inputs, [self._receipt])
+        return Decision([], [])
 
 
 class Process(Port):
@@ -44,16 +63,21 @@ class Process(Port):
 
     async def _serve_clients(self, live):
         """Stands in for the gateway: a request is the name of one of the world's methods, and its arguments."""
-        turn = asyncio.Lock()
 
         async def submit_once(inputs, receipt):
-            async with turn:
-                time = await live.receipt(receipt)
-                return await live.submit(inputs, receipt) if time is None else time
+            await live.transact(once := Once(inputs, receipt))
+            if once.time is None:
+                raise Refused("ended", "the world has ended")
+            return once.time
+
+        async def time_of(receipt):
+            await live.transact(once := Once([], receipt))
+            return once.time if receipt in live.history.metadata.receipts else None
 
         async def answer(request):
+            method = {"submit": submit_once, "receipt": time_of}.get(request[0]) or getattr(live, request[0])
             try:
-                return [await (submit_once if request[0] == "submit" else getattr(live, request[0]))(*request[1:])]
+                return [await method(*request[1:])]
             except Refused as refusal:
                 return refusal.code
 

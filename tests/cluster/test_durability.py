@@ -7,7 +7,7 @@ import pytest
 
 import perilune
 from cluster.network import MemoryLog
-from cluster.simulation import FLEET, IDLE, ROLES, WORLD, Simulation, launched, leader, virtually
+from cluster.simulation import FLEET, IDLE, ROLES, WORLD, Once, Simulation, launched, leader, virtually
 from perilune_physics.fleet import Fleet
 from perilune_scheduler.membership.watchdog import Watchdog
 from perilune_scheduler.persistence import journal
@@ -86,7 +86,7 @@ async def test_shards_move_to_a_worker_that_joins_and_off_one_that_leaves_withou
 async def test_a_leader_that_thaws_after_it_was_replaced_stores_nothing():
     simulation = await launched(IDLE, each=2, keep_alive=True, time_scale=10)
     old = leader(simulation)
-    stale = asyncio.ensure_future(old.scheduler.live.submit([SetFuel("idle", 1.0)], "stale"))
+    stale = asyncio.ensure_future(old.scheduler.live.transact(Once([SetFuel("idle", 1.0)], "stale")))
     old.freeze()
     await asyncio.sleep(5)
     await simulation.ask("submit", [SetFuel("idle", 2.0)], "fresh")

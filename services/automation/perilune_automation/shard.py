@@ -19,6 +19,8 @@ from perilune_shared.wire.messages import (
     Commands,
     Event,
     Load,
+    LookUp,
+    LookUpResult,
     OrderRecord,
     OrdersQuery,
     Ready,
@@ -53,7 +55,7 @@ class AutomationShard:
         self._chasers = set(saved.get("chasers", ()))
         """The slots of the actors that may have an order with a target."""
 
-    def answer(self, question: Load | Snapshots | BoundaryInputs | RuleQuery | OrdersQuery | Save) -> Any:
+    def answer(self, question: Load | Snapshots | BoundaryInputs | RuleQuery | OrdersQuery | LookUp | Save) -> Any:
         match question:
             case Snapshots(snapshots):
                 return self._steer(snapshots)
@@ -61,8 +63,10 @@ class AutomationShard:
                 return self._take_in(question)
             case RuleQuery(snapshots):
                 return self._apply_rules(snapshots)
-            case OrdersQuery(snapshots):
-                return self._records(snapshots)
+            case OrdersQuery(snapshots, brief):
+                return self._records(snapshots, brief)
+            case LookUp(names):
+                return self._look_up(names)
             case Save():
                 return self._save()
             case Load():
@@ -182,9 +186,14 @@ class AutomationShard:
             )
         return RuleResult(_in_order(wake), events, quiet)
 
-    def _records(self, snapshots: Table) -> dict[str, list[OrderRecord]]:
-        with_actors = snapshots[np.isin(snapshots["slot"], list(self._actors))]
-        return {self._roster.names[row[0]]: self._actors[row[0]].records(row) for row in rows(with_actors)}
+    def _records(self, snapshots: Table, brief: bool) -> dict[str, list[OrderRecord]]:
+        with_actors = snapshots[np.array([slot in self._actors for slot in snapshots["slot"].tolist()], bool)]
+        return {self._roster.names[row[0]]: self._actors[row[0]].records(row, brief) for row in rows(with_actors)}
+
+    def _look_up(self, names: dict[str, list[str]]) -> LookUpResult:
+        slots = {name: self._roster.slots[name] for name in names if name in self._roster.slots}
+        orders = {name: self._actors[slot].look_up(names[name]) for name, slot in slots.items() if slot in self._actors}
+        return LookUpResult(self._roster.members(np.array(list(slots.values()), np.int64)), orders)
 
     def _save(self) -> dict[str, Any]:
         writer = StateWriter()

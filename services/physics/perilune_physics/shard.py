@@ -16,6 +16,7 @@ from perilune_shared.wire.messages import (
     BoundaryInputs,
     Commands,
     Load,
+    LookUp,
     OrdersQuery,
     PhysicsState,
     Ready,
@@ -55,7 +56,7 @@ class PhysicsShard:
         self._guidance_steps = 0
         self._dialogue: list[list[Any]] | None = None
 
-    def answer(self, request: Load | Tick | Report | Save) -> Operation[Any]:
+    def answer(self, request: Load | Tick | Report | LookUp | Save) -> Operation[Any]:
         match request:
             case Load(saved=saved):
                 ready: Ready = yield replace(request, saved=saved and replace(saved, physics=PhysicsState()))
@@ -63,8 +64,10 @@ class PhysicsShard:
                 return ready
             case Tick():
                 return (yield from self._run(request))
-            case Report(names):
-                return (yield from self._report(names))
+            case Report(names, brief):
+                return (yield from self._report(names, brief))
+            case LookUp():
+                return (yield request)
             case Save():
                 self._fleet.trail = None  # it starts afresh, so that a recording can begin at any checkpoint
                 return self._save((yield request))
@@ -155,12 +158,12 @@ class PhysicsShard:
             self._dialogue.append([question, answer])
         return answer
 
-    def _report(self, names: list[str] | None) -> Operation[ShardReport]:
+    def _report(self, names: list[str] | None, brief: bool) -> Operation[ShardReport]:
         roster, slots = self._fleet.roster, self._fleet.occupied
         if names is not None:
             slots = np.array(sorted({roster.slots[name] for name in names if name in roster.slots}), np.int64)
         snapshots = self._fleet.peek(slots, self._world.time_of(self._tick))
-        orders = yield OrdersQuery(snapshots)
+        orders = yield OrdersQuery(snapshots, brief)
         return ShardReport(roster.members(None if names is None else slots), snapshots, orders)
 
     def _save(self, automation: dict[str, Any]) -> SavedShard:

@@ -12,12 +12,13 @@ from typing import Any
 import structlog
 
 from perilune_scheduler.driver import TickDriver
+from perilune_scheduler.gateway.world import Boundary
 from perilune_scheduler.health import Health, Trouble
 from perilune_scheduler.persistence.checkpointer import Checkpointer
 from perilune_scheduler.persistence.history import History
 from perilune_scheduler.persistence.records import CheckpointStored, Step, WorldCreated
 from perilune_scheduler.recording.recorder import Recorder
-from perilune_scheduler.request_queue import RequestQueue, settle
+from perilune_scheduler.request_queue import RequestQueue, Submission, settle
 from perilune_shared.wire.bus import Failed
 from perilune_shared.wire.codec import encode
 from perilune_shared.wire.control import ChunkOffset
@@ -119,8 +120,8 @@ class Generation:
 
     # Tasks, which clients queue.
 
-    async def report(self, names: list[str] | None) -> WorldReport:
-        return await self._driver.run(self._timeline.report(names))
+    async def report(self, names: list[str] | None, brief: bool) -> WorldReport:
+        return await self._driver.run(self._timeline.brief_report(names) if brief else self._timeline.report(names))
 
     async def change_pace(self, **changes: Any) -> None:
         if (pace := replace(self._metadata.pace, **changes)) != self._metadata.pace:
@@ -169,27 +170,25 @@ class Generation:
         if aborts := list(self._aborts):
             await self._admit(list(aborts), [])
             del self._aborts[: len(aborts)]
-        if queue.submissions:
-            await self._take_submissions()
+        submissions, queue.submissions = queue.submissions, []
+        for submission in submissions:
+            await self._transact(submission)
         tasks, queue.tasks = queue.tasks, []
         for task in tasks:
             if not task.done.done():
                 settle(task.done, await task.work(self))
 
-    async def _take_submissions(self) -> None:
-        batch, self._queue.submissions = self._queue.submissions, []
-        outcome: float | Refused = Refused("ended", "the world has ended")
-        if not self._metadata.ended:
-            inputs = [change for submission in batch for change in submission.inputs]
-            try:
-                await self._admit(inputs, [submission.receipt for submission in batch if submission.receipt])
-            except (Failed, InputError) as fault:
-                for submission in batch:
-                    settle(submission.done, Refused("internal", f"the world could not take it in: {fault}"))
-                raise
-            outcome = self._timeline.time
-        for submission in batch:
-            settle(submission.done, outcome)
+    async def _transact(self, submission: Submission) -> None:
+        timeline, metadata, transaction = self._timeline, self._metadata, submission.transaction
+        try:
+            found = await self._driver.run(timeline.look_up(transaction.query))
+            boundary = Boundary(timeline.world, timeline.time, metadata.ended, timeline.ships, metadata.receipts, found)
+            if (decision := transaction.decide(boundary)).inputs:
+                await self._admit(decision.inputs, decision.receipts)
+        except (Failed, InputError) as fault:
+            settle(submission.done, Refused("internal", f"the world could not take it in: {fault}"))
+            raise
+        settle(submission.done, None)
 
     async def _admit(self, inputs: list[Input], receipts: list[str]) -> None:
         started = self._clock()

@@ -6,14 +6,13 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from perilune_scheduler.cursors import Cursors
-from perilune_scheduler.gateway.world import WorldInfo
+from perilune_scheduler.gateway.world import Transaction, WorldInfo
 from perilune_scheduler.generation import Clients
 from perilune_scheduler.health import Health, Trouble
 from perilune_scheduler.persistence.history import History
 from perilune_scheduler.persistence.journal import Trimmed
 from perilune_shared.wire.codec import encode
 from perilune_shared.wire.control import ChunkOffset, ChunkReply, PollReply
-from perilune_shared.wire.inputs import Input
 from perilune_shared.wire.messages import Check, Checked, Event
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.state import WorldReport
@@ -24,7 +23,7 @@ _POLL_EVENTS, _POLL_SECONDS = 20_000, 0.25
 
 
 class LiveWorld:
-    def __init__(self, history: History, health: Health, check: Callable[[Check], Awaitable[Checked]]) -> None:
+    def __init__(self, history: History, health: Health, check: Callable[[Check], Awaitable[list[Checked]]]) -> None:
         self.history = history
         """It is replaced at each recovery."""
         self.config, self.health, self._check = history.metadata.config, health, check
@@ -61,8 +60,8 @@ class LiveWorld:
             newest.leader_epoch,
         )
 
-    async def report(self, names: list[str] | None) -> WorldReport:
-        return await self.queue.run(lambda generation: generation.report(names))
+    async def report(self, names: list[str] | None, brief: bool = False) -> WorldReport:
+        return await self.queue.run(lambda generation: generation.report(names, brief))
 
     async def events(self, index: int, most: int) -> list[Event]:
         try:
@@ -85,17 +84,11 @@ class LiveWorld:
     async def stop(self) -> None:
         await self.queue.run(lambda generation: generation.change_pace(stopped=True))
 
-    async def check(self, check: Check) -> Checked:
-        return await self._check(check)
+    async def check(self, check: Check) -> list[Checked]:
+        return await self.queue.unless_rejected(lambda: self._check(check))
 
-    async def submit(self, inputs: list[Input], receipt: str | None) -> float:
-        return await self.queue.submit(inputs, receipt)
-
-    async def receipt(self, receipt: str) -> float | None:
-        if receipt not in self.history.metadata.receipts:
-            await self.queue.run(lambda _: asyncio.sleep(0))  # by when any write that was in doubt has been settled
-        tick = self.history.metadata.receipts.get(receipt)
-        return None if tick is None else self._world.time_of(tick)
+    async def transact(self, transaction: Transaction) -> None:
+        await self.queue.submit(transaction)
 
     # For `perilune run`, `record` and `backup`.
 

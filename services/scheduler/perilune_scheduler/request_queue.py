@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from perilune_shared.wire.inputs import Input
+from perilune_scheduler.gateway.world import Transaction
 from perilune_shared.wire.public import Refused
 
 Server = TypeVar("Server")
@@ -14,11 +14,10 @@ Answer = TypeVar("Answer")
 
 
 class Submission(NamedTuple):
-    """Inputs that are to be stored. `done` is given the time at which they take effect."""
+    """A transaction that waits for a boundary. `done` is set once what it decides is stored."""
 
-    inputs: list[Input]
-    receipt: str | None
-    done: asyncio.Future[float]
+    transaction: Transaction
+    done: asyncio.Future[None]
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,23 @@ class RequestQueue(Generic[Server]):
         """While this is set, new requests are refused at once with it as the cause."""
         self._open: set[asyncio.Future[Any]] = set()
 
-    async def submit(self, inputs: list[Input], receipt: str | None) -> float:
-        self.submissions.append(Submission(inputs, receipt, done := self._new_future()))
-        return await done  # type: ignore[no-any-return]
+    async def submit(self, transaction: Transaction) -> None:
+        self.submissions.append(Submission(transaction, done := self._new_future()))
+        await done
 
     async def run(self, work: Callable[[Server], Awaitable[Answer]]) -> Answer:
         self.tasks.append(Task(work, done := self._new_future()))
         return await done  # type: ignore[no-any-return]
+
+    async def unless_rejected(self, work: Callable[[], Awaitable[Answer]]) -> Answer:
+        """Do work that needs no boundary, but give it up at `reject_all`: its worker may be the one that has died."""
+        rejection, working = self._new_future(), asyncio.ensure_future(work())
+        try:
+            await asyncio.wait([rejection, working], return_when=asyncio.FIRST_COMPLETED)
+            return (rejection if rejection.done() else working).result()
+        finally:
+            rejection.cancel()
+            working.cancel()
 
     async def wait(self, seconds: float | None) -> None:
         """Wait for `wakeup`, but no longer than this."""

@@ -4,13 +4,13 @@ It has no bus and no clock. Each operation is a generator, which yields a reques
 their answers. Between operations every shard stands at `tick`. How a run is cut into grants changes no bit of it.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from perilune_scheduler.reconciliation import Reconciler
 from perilune_shared.wire.inputs import Despawn, Input
-from perilune_shared.wire.messages import Event, Load, Report, Save, Tick, TickDone, event_order
+from perilune_shared.wire.messages import Event, Load, LookUp, LookUpResult, Report, Save, Tick, TickDone, event_order
 from perilune_shared.wire.state import Checkpoint, ShardProgress, TimelineState, WorldReport
 from perilune_shared.world.roster import shard_of
 from perilune_shared.world.setting import build_world
@@ -98,6 +98,17 @@ class Timeline:
         reports = yield self._everywhere(Report(names))
         return WorldReport(self.setting, self.tick, [reports[k] for k in sorted(reports)], self.guidance_steps)
 
+    def brief_report(self, names: list[str] | None) -> Operation[WorldReport]:
+        """A report with only each ship's latest orders, from only the shards that would have these names."""
+        named = dict.fromkeys(range(self.shard_count)) if names is None else self._by_shard(names)
+        reports = yield {k: Report(its_names, brief=True) for k, its_names in named.items()}
+        return WorldReport(self.setting, self.tick, [reports[k] for k in sorted(reports)], self.guidance_steps)
+
+    def look_up(self, query: LookUp) -> Operation[list[LookUpResult]]:
+        named = self._by_shard(query.names)
+        results = yield {k: LookUp({name: query.names[name] for name in names}) for k, names in named.items()}
+        return list(results.values())
+
     def save(self) -> Operation[Checkpoint]:
         parts = yield self._everywhere(Save())
         return Checkpoint(self.setting, self.tick, self.own_state(), [parts[k] for k in sorted(parts)])
@@ -114,6 +125,12 @@ class Timeline:
 
     def _everywhere(self, request: Any) -> dict[int, Any]:
         return dict.fromkeys(range(self.shard_count), request)
+
+    def _by_shard(self, names: Iterable[str]) -> dict[int, list[str]]:
+        by_shard: dict[int, list[str]] = {}
+        for name in names:
+            by_shard.setdefault(shard_of(name, self.shard_count), []).append(name)
+        return by_shard
 
     def _with_news(self, grant: Tick, shard: int, news: list[Publication]) -> Tick:
         wanted = set(self._shards[shard].wanted) if news else set()

@@ -51,6 +51,9 @@ class Tag(StrEnum):
     # Between the gateway and automation
     CHECK = "Check"
     CHECKED = "Checked"
+    LOOK_UP = "LookUp"
+    LOOK_UP_RESULT = "LookUpResult"
+    KNOWN_ORDERS = "KnownOrders"
 
     # Checkpoints and recordings
     CHECKPOINT = "Checkpoint"

@@ -18,6 +18,9 @@ Event = dict[str, Any]
 """An event has `time`, `ship` and `kind`. Physics adds `sequence`, which counts each ship's events."""
 OrderRecord = dict[str, Any]
 
+BRIEF_ORDERS = 5
+"""A brief report lists no more of a ship's open orders than this, so that its cost does not grow with them."""
+
 event_order = itemgetter("time", "ship", "sequence")
 
 
@@ -145,6 +148,8 @@ class TickDone:
 class Report:
     names: list[str] | None = None
     """The ships to report, or None for everything in the shard."""
+    brief: bool = False
+    """Whether to give only the last order of each ship to have ended, and its first `BRIEF_ORDERS` open ones."""
 
 
 @message(Tag.SHARD_REPORT)
@@ -226,6 +231,7 @@ class OrdersQuery:
     """Asks for these ships' order records, by name."""
 
     snapshots: Table
+    brief: bool = False
 
 
 # The gateway asks automation, since only automation knows the maneuvers.
@@ -234,13 +240,12 @@ class OrdersQuery:
 @message(Tag.CHECK)
 @dataclass(frozen=True)
 class Check:
-    """Asks automation to validate what a client wrote. The answer is `Checked`."""
+    """Asks automation to validate things that clients wrote. The answer is a list, with a `Checked` for each."""
 
     setting: dict[str, Any]
     time: float
-    what: Literal["order", "rules", "groups"]
-    written: Any
-    """An order's table, a list of rules, or a scenario's sections by name."""
+    written: list[tuple[Literal["order", "rules", "groups"], Any]]
+    """Each is an order's table, a list of rules, or a scenario's sections by name, after the word that says which."""
 
 
 @message(Tag.CHECKED)
@@ -249,3 +254,35 @@ class Checked:
     read: Any
     """What was written, in SI: an order's table, a list of rules' tables or a list of `Group`s. None with a fault."""
     fault: str | None = None
+
+
+@message(Tag.LOOK_UP)
+@dataclass(frozen=True)
+class LookUp:
+    """Asks what a shard has under some names. Physics passes it on to automation. The answer is a `LookUpResult`."""
+
+    names: dict[str, list[str]]
+    """The ids of the orders that are asked about, by the name of their ship."""
+
+
+@message(Tag.KNOWN_ORDERS)
+@dataclass(frozen=True)
+class KnownOrders:
+    """What one ship knows of the orders that were asked about, and how many it has to fly."""
+
+    tables: dict[str, dict[str, Any]]
+    """Those that it is flying, has queued or remembers, by id."""
+    queued_ids: list[str]
+    """Those that have not begun."""
+    queued: int
+    """How many of all its orders have not begun."""
+    flying: bool
+
+
+@message(Tag.LOOK_UP_RESULT)
+@dataclass(frozen=True)
+class LookUpResult:
+    members: list[Members]
+    """Those of the names that exist."""
+    orders: dict[str, KnownOrders]
+    """By name, for those that have ever had an order."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from nats.aio.msg import Msg
 
-from perilune_shared.wire import public, subjects
+from perilune._client.window import Window
+from perilune_shared.wire import public, requests, subjects
 from perilune_shared.wire.broker import Unreachable
 from perilune_shared.wire.connection import Connection
 from perilune_shared.wire.public import Map, Refused
@@ -16,39 +17,52 @@ from perilune_shared.wire.subjects import Address
 
 POLL_SECONDS = 2.0
 """How long a request for events waits for one. It is short, since that is how long its loss goes unnoticed."""
-_PAUSE = 0.1
-_FIRST_WAIT, _LONGEST_WAIT = 2.0, 120.0
-_SLOW_VERBS = {"status": 10.0, "spawn": 10.0, "events": POLL_SECONDS + _FIRST_WAIT}
-"""How long to wait at first for an answer that may take a while."""
+IN_FLIGHT = 1_000
+"""The size of a window. It is two of the gateway's batches, so that one is ready when the other has been stored, and
+half of the slots that the gateway gives an owner."""
+_SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_FRACTION = 0.1, 1.0, 1 / 8
+"""The pause before another try is this fraction of the time spent trying, so it adds little to any outage. It has no
+jitter, which would shuffle a ship's orders."""
+_FIRST_WAIT, _LONGEST_WAIT = 1.0, 120.0
+_SLOW_VERBS = {"status": 10.0, "spawn": 10.0, "events": POLL_SECONDS + 2.0, "find": 2.0, "follow": 2.0, "part": 2.0}
+"""How long to wait at first for an answer that may take a while, or whose repeats the gateway would work out again."""
 _UNSERVED = "no scheduler serves it; start the workers, and then `perilune run SCENARIO --nats URL --keep-alive`"
 
 
 class Channel:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._attempts: set[asyncio.Task[Any]] = set()
+        self._attempts: dict[asyncio.Task[Any], None] = {}
+        """The tries that are in flight, oldest first."""
+        changes = [verb for verb, kind in requests.VERBS.items() if issubclass(kind, requests.Change)]
+        self._windows = dict.fromkeys(changes, Window(IN_FLIGHT))
+        """All changes share one window, so that a cancellation does not overtake its order."""
+        self._windows.update(find=Window(IN_FLIGHT), status=Window(IN_FLIGHT))
+        self._cause = _UNSERVED
+        """Why the last try that failed did so."""
         connection.on_interruption.append(self._interrupt)
 
     async def ask(self, verb: str, request: Map, patience: float, address: Address | None = None) -> Map:
-        """Raises `Refused`, or `Unreachable` if `patience` seconds pass with no answer."""
-        broker, cause = self.connection.broker, _UNSERVED
-        subject, data = subjects.request(broker.world, verb, address), _written(request)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                while True:
-                    answer = await self._exchange(subject, data, _SLOW_VERBS.get(verb, _FIRST_WAIT))
-                    if answer is not None and "ticket" in answer:
-                        answer = await self._assembled(answer)
-                    if answer is None:
-                        cause = _UNSERVED if self.connection.client.is_connected else "the broker is away"
-                    elif answer.pop("ok"):
+        """Raises `Refused`, or `Unreachable` if `patience` seconds pass with no answer.
+
+        The time that a request waits for its turn does not count, as long as those before it are being answered.
+        """
+        broker, clock = self.connection.broker, asyncio.get_running_loop().time
+        subject, data, called = subjects.request(broker.world, verb, address), _written(request), clock()
+        window = self._windows.get(verb) or Window(1)
+        await window.enter(address and address.owner)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(max(called, window.answered_at) + patience):
+                    answer = await self._answer(subject, data, _SLOW_VERBS.get(verb, _FIRST_WAIT))
+                    window.answered_at = clock()
+                    if answer.pop("ok"):
                         return answer
-                    elif answer["code"] == "unavailable":
-                        cause = answer["message"]
-                    else:
-                        raise Refused(answer["code"], answer["message"])
-                    await asyncio.sleep(_PAUSE)
-        raise Unreachable(f"world {broker.world!r} at {broker.address} did not answer within {patience:g} s: {cause}")
+                    raise Refused(answer["code"], answer["message"])
+        finally:
+            window.leave()
+        where = f"world {broker.world!r} at {broker.address}"
+        raise Unreachable(f"{where} did not answer within {patience:g} s: {self._cause}")
 
     async def require_world(self, patience: float) -> None:
         """Raises `Unreachable` unless it is soon found, with the workers that it needs."""
@@ -58,11 +72,28 @@ class Channel:
                 return
             if time.monotonic() > deadline:
                 raise Unreachable(f"world {broker.world!r} at {broker.address} stands still: {trouble}")
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_SHORTEST_PAUSE)
 
     def require_allowed(self, subject: str) -> None:
         if denial := self.connection.denials.pop(subject.lower(), None):
             raise Refused("forbidden", f"the broker at {self.connection.broker.address} refused this user: {denial}")
+
+    async def _answer(self, subject: str, data: bytes, wait: float) -> Map:
+        """Try until there is an answer other than "unavailable"."""
+        clock = asyncio.get_running_loop().time
+        began = clock()
+        while True:
+            answer = await self._exchange(subject, data, wait)
+            if answer is not None and "ticket" in answer:
+                answer = await self._assembled(answer)
+            if answer is None:
+                self._cause = _UNSERVED if self.connection.client.is_connected else "the broker is away"
+            elif answer.get("code") == "unavailable":
+                self._cause = answer["message"]
+            else:
+                self._cause = _UNSERVED
+                return answer
+            await asyncio.sleep(min(max(_PAUSE_FRACTION * (clock() - began), _SHORTEST_PAUSE), _LONGEST_PAUSE))
 
     async def _exchange(self, subject: str, data: bytes, wait: float) -> Map | None:
         """None if the request or its answer was lost. A request that is only slow is still heard, after its repeats."""
@@ -72,11 +103,11 @@ class Channel:
         try:
             while connection.client.is_connected and not any(attempt.done() for attempt in attempts):
                 attempts.append(asyncio.create_task(connection.client.request(subject, data, _LONGEST_WAIT)))
-                self._attempts.add(attempts[-1])
+                self._attempts[attempts[-1]] = None
                 await asyncio.wait(attempts, timeout=wait * len(attempts), return_when=asyncio.FIRST_COMPLETED)
         finally:
-            self._attempts.difference_update(attempts)
             for attempt in attempts:
+                del self._attempts[attempt]
                 attempt.cancel()
             replies = await asyncio.gather(*attempts, return_exceptions=True)
         for reply in replies:
@@ -88,9 +119,9 @@ class Channel:
 
     async def _assembled(self, ticket: Map) -> Map | None:
         """A long answer. None if the gateway has lost it, as it does when another scheduler takes over."""
-        requests = [{"ticket": ticket["ticket"], "index": index} for index in range(ticket["parts"])]
+        parts = [{"ticket": ticket["ticket"], "index": index} for index in range(ticket["parts"])]
         try:
-            return public.unpack(b"".join([(await self.ask("part", one, math.inf))["data"] for one in requests]))
+            return public.unpack(b"".join([(await self.ask("part", one, math.inf))["data"] for one in parts]))
         except Refused as refusal:
             if refusal.code != "expired":
                 raise

@@ -1,16 +1,19 @@
 """`perilune.connect`, and what can be done with a live world."""
 
+import asyncio
 import math
 import uuid
 from collections.abc import AsyncIterator, Generator, Iterable, Mapping
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 from perilune._client.channel import POLL_SECONDS, Channel
 from perilune._client.following import Following
 from perilune_shared.wire import connection, subjects
-from perilune_shared.wire.broker import Broker, File
+from perilune_shared.wire.broker import Broker, File, Unreachable
 from perilune_shared.wire.public import Map, Refused
 
 Table = Mapping[str, Any]
@@ -29,6 +32,17 @@ class Receipt:
     """The world's time when it was acknowledged."""
     repeat: bool
     """Whether an earlier request with this id had made it: perhaps a try of this very call, whose answer was lost."""
+
+
+@dataclass
+class _Addressing:
+    """The changes to one ship that are under way share this, so that they keep their order and ask its owner once."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    found: subjects.Address | None = None
+    failure: Refused | Unreachable | None = None
+    failures: int = 0
+    """How many times the ship could not be found. Those who were waiting for their turn then fail with it."""
 
 
 def connect(
@@ -65,6 +79,7 @@ class Client:
     def __init__(self, broker: Broker, patience: float = 60.0) -> None:
         self._broker, self._patience, self._exits = broker, patience, AsyncExitStack()
         self._channel: Channel | None = None
+        self._addressing: WeakValueDictionary[str, _Addressing] = WeakValueDictionary()
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
@@ -167,7 +182,7 @@ class Client:
         return await self._change("spawn", None, id, **{key: _tables(tables) for key, tables in sections.items()})
 
     async def despawn(self, name: str, *, id: str | None = None, owner: str | None = None) -> Receipt:
-        return await self._change("despawn", await self._address(name, owner), id)
+        return await self._change_ship("despawn", name, owner, id)
 
     async def set(
         self,
@@ -180,20 +195,20 @@ class Client:
     ) -> Receipt:
         """Set a ship's fuel, or replace its rules."""
         rules = None if rules is None else _tables(rules)
-        return await self._change("set", await self._address(ship, owner), id, fuel=fuel, rules=rules)
+        return await self._change_ship("set", ship, owner, id, fuel=fuel, rules=rules)
 
     async def order(
         self, ship: str, order: Table, *, interrupt: bool = False, id: str | None = None, owner: str | None = None
     ) -> Receipt:
         """Queue an order; or with `interrupt`, fly it in place of all others. The receipt's id is the order's."""
         id = order.get("id") if id is None else id
-        return await self._change("order", await self._address(ship, owner), id, order=dict(order), interrupt=interrupt)
+        return await self._change_ship("order", ship, owner, id, order=dict(order), interrupt=interrupt)
 
     async def cancel(
         self, ship: str, order: str | None = None, *, id: str | None = None, owner: str | None = None
     ) -> Receipt:
         """Cancel the order that has this id, or all of a ship's."""
-        return await self._change("cancel", await self._address(ship, owner), id, order=order)
+        return await self._change_ship("cancel", ship, owner, id, order=order)
 
     # Pacing. Each returns what `info` does.
 
@@ -220,8 +235,32 @@ class Client:
     async def _ask(self, verb: str, **request: Any) -> Map:
         return await self._opened.ask(verb, request, self._patience)
 
-    async def _address(self, ship: str, owner: str | None) -> subjects.Address:
-        return subjects.Address((await self.find(ship))["owner"] if owner is None else owner, ship)
+    async def _change_ship(self, verb: str, ship: str, owner: str | None, id: str | None, **request: Any) -> Receipt:
+        addressing = self._addressing.setdefault(ship, _Addressing())
+        while True:
+            address = await self._address(addressing, ship, owner)
+            try:
+                return await self._change(verb, address, id, **request)
+            except Refused as refusal:
+                if owner is not None or refusal.code != "wrong_owner":
+                    raise
+                if addressing.found is address:  # another owner's ship has taken the name since it was found
+                    addressing.found = None
+
+    async def _address(self, addressing: _Addressing, ship: str, owner: str | None) -> subjects.Address:
+        failures = addressing.failures
+        async with addressing.turn:
+            if owner is not None:
+                return subjects.Address(owner, ship)
+            if addressing.found is None:
+                if addressing.failure and addressing.failures > failures:
+                    raise copy(addressing.failure)
+                try:
+                    addressing.found = subjects.Address((await self.find(ship))["owner"], ship)
+                except (Refused, Unreachable) as failure:
+                    addressing.failure, addressing.failures = copy(failure), addressing.failures + 1
+                    raise
+            return addressing.found
 
     async def _change(self, verb: str, address: subjects.Address | None, id: str | None, **request: Any) -> Receipt:
         request["id"] = uuid.uuid4().hex if id is None else id

@@ -46,7 +46,7 @@ class PlaybackWorld:
         state: Any = "ended" if self._ended else "paused" if self._paused else "running"
         return WorldInfo(state, self._time, self._time_scale, population, busy, len(self._events), 0)
 
-    async def report(self, names: list[str] | None) -> WorldReport:
+    async def report(self, names: list[str] | None, brief: bool = False) -> WorldReport:
         return self._reconstruction.report(self._time, names)
 
     def present(self, report: WorldReport) -> Map:

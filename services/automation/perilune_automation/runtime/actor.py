@@ -1,5 +1,6 @@
 """A ship's actor: its queue of orders, the one that it is flying, and the records of those that have ended."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from perilune_automation.runtime.blackbox import ROUNDS
 from perilune_automation.runtime.records import Ending, unstarted_record
 from perilune_automation.runtime.runner import OrderRunner, OrderState
 from perilune_shared.orbits.vectors import vector
-from perilune_shared.wire.messages import Event, OrderRecord
+from perilune_shared.wire.messages import BRIEF_ORDERS, Event, KnownOrders, OrderRecord
 from perilune_shared.world.classes import Vehicle
 from perilune_shared.world.limits import MOST_ORDERS
 from perilune_shared.world.setting import World
@@ -28,6 +29,8 @@ class Actor:
         self.queue: list[dict[str, Any]] = []
         self.runner: OrderRunner | None = None
         self._given = 0
+        self._ids: dict[str, int] = {}
+        """How many of its open and remembered orders have each id. A rule may give the same one again."""
         self._mailbox: dict[str, tuple[float, Ending]] = {}
         """How an order is to end, by its id. That happens at its first wake-up from the given time on."""
         self._last_command = Command(Attitude.PROGRADE)
@@ -48,6 +51,7 @@ class Actor:
         for order in self.queue:
             require_maneuver(order["type"])
         self.runner = saved["running"] and OrderRunner.load(saved["running"], reader)
+        self._ids = dict(Counter(order["id"] for order in (*self.open_orders, *self.history)))
         for order_id, posted in saved["mailbox"].items():
             self.post(order_id, posted["time"], Ending(*(posted[field] for field in Ending._fields)))
         last = saved["steering"]
@@ -58,12 +62,26 @@ class Actor:
         return [self.runner.state.table, *self.queue] if self.runner else self.queue
 
     def knows(self, order_id: str) -> bool:
-        return any(order["id"] == order_id for order in (*self.open_orders, *self.history))
+        return order_id in self._ids
+
+    def look_up(self, order_ids: Iterable[str]) -> KnownOrders:
+        """Its orders are searched only if it knows one of the ids, as it does when a client repeats itself."""
+        tables: dict[str, dict[str, Any]] = {}
+        queued_ids = []
+        if known := set(filter(self.knows, order_ids)):
+            tables = {order["id"]: order for order in reversed(self.open_orders) if order["id"] in known}
+            for record in reversed(self.history):
+                if record["id"] in known:
+                    tables[record["id"]] = {"id": record["id"], "type": record["type"], **record["parameters"]}
+            queued_ids = [order["id"] for order in self.queue if order["id"] in known]
+        return KnownOrders(tables, queued_ids, len(self.queue), self.runner is not None)
 
     def give(self, orders: Iterable[dict[str, Any]]) -> None:
         for order in orders:
             self._given += 1
             self.queue.append(order if "id" in order else {**order, "id": f"{self.context.name}-{self._given}"})
+            order_id = self.queue[-1]["id"]
+            self._ids[order_id] = self._ids.get(order_id, 0) + 1
 
     def cancel(self, order_id: str | None, ending: Ending, time: float, events: list[Event]) -> None:
         """End one order, or all. The one in flight ends at its next wake-up, which has the ship's state."""
@@ -93,7 +111,7 @@ class Actor:
         self._last_command = outcome.following(self._last_command, ship)
         return self._last_command
 
-    def records(self, row: Row) -> list[OrderRecord]:
+    def records(self, row: Row, brief: bool = False) -> list[OrderRecord]:
         running = []
         if self.runner:
             ship = Ship(self.context, row)
@@ -101,7 +119,9 @@ class Actor:
             if self.runner.id not in self._mailbox:  # its wording may be what the watchdog is ending it for
                 ROUNDS.enter(ship.name, self.runner.id, ship.time)
                 running[0]["status_text"] = self.runner.status_text(ship)
-        return [*self.history, *running, *(unstarted_record(order, Ending("pending")) for order in self.queue)]
+        ended = self.history[-1:] if brief else self.history
+        queued = self.queue[: BRIEF_ORDERS - len(running)] if brief else self.queue
+        return [*ended, *running, *(unstarted_record(order, Ending("pending")) for order in queued)]
 
     def _fly(self, ship: Ship, events: list[Event]) -> Command | Ending:
         if self.runner is None:
@@ -119,7 +139,10 @@ class Actor:
     def _file(self, record: OrderRecord, events: list[Event]) -> None:
         self._mailbox.pop(record["id"], None)
         self.history.append(record)
-        del self.history[:-MOST_ORDERS]
+        if len(self.history) > MOST_ORDERS:
+            forgotten = self.history.pop(0)["id"]
+            if others := self._ids.pop(forgotten) - 1:
+                self._ids[forgotten] = others
         summary = {key: record[key] for key in ("type", "outcome", "reason_code", "reason", "delta_v")}
         events.append(
             {"time": record["ended"], "ship": self.context.name, "kind": "order", "order": record["id"], **summary}

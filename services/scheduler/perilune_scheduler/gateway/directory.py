@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from perilune_scheduler.gateway.world import WorldView
-from perilune_shared.wire.messages import OrderRecord
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.state import WorldReport
 from perilune_shared.world.classes import DEFAULT_CLASS
@@ -14,11 +13,12 @@ from perilune_shared.world.groups import Group
 
 _MOST_SUGGESTED_FROM = 500
 """In a larger world an unknown name gets no suggestion, since that takes a report of every ship."""
+_MOST_SUGGESTIONS_AT_ONCE = 4
+"""A suggestion takes milliseconds to find, so most of a burst of unknown names get none."""
 
 
 class Entry(NamedTuple):
     group: Group
-    orders: list[OrderRecord]
 
     @property
     def owner(self) -> str | None:
@@ -31,10 +31,7 @@ class Entry(NamedTuple):
 
 def entries_of(report: WorldReport) -> dict[str, Entry]:
     return {
-        name: Entry(members.group, shard.orders.get(name, []))
-        for shard in report.shards
-        for members in shard.members
-        for name in members.names
+        name: Entry(members.group) for shard in report.shards for members in shard.members for name in members.names
     }
 
 
@@ -44,6 +41,7 @@ class Directory:
     def __init__(self, view: WorldView) -> None:
         self._view = view
         self._turn = asyncio.Lock()
+        self._suggesting = asyncio.Semaphore(_MOST_SUGGESTIONS_AT_ONCE)
         self._waiting: list[tuple[list[str], asyncio.Future[dict[str, Entry]]]] = []
 
     async def look_up(self, names: Iterable[str]) -> dict[str, Entry]:
@@ -55,7 +53,7 @@ class Directory:
             if not found.done():
                 batch, self._waiting = self._waiting, []
                 try:
-                    report = await self._view.report(list({name for names, _ in batch for name in names}))
+                    report = await self._view.report(list({name for names, _ in batch for name in names}), brief=True)
                 except BaseException:
                     self._waiting += [waiter for waiter in batch if waiter[1] is not found]
                     raise
@@ -70,6 +68,8 @@ class Directory:
         raise await self.unknown(name)
 
     async def unknown(self, name: str) -> Refused:
-        few = self._view.info().population <= _MOST_SUGGESTED_FROM
-        known = sorted(entries_of(await self._view.report(None))) if few else []
+        known = []
+        if self._view.info().population <= _MOST_SUGGESTED_FROM and not self._suggesting.locked():
+            async with self._suggesting:
+                known = sorted(entries_of(await self._view.report(None, brief=True)))
         return Refused("unknown_ship", unknown("ship", name, known))

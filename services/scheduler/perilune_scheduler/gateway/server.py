@@ -14,6 +14,7 @@ from nats.errors import Error as NatsError
 from perilune_scheduler.gateway.changes import Changes
 from perilune_scheduler.gateway.directory import Directory
 from perilune_scheduler.gateway.queries import Queries
+from perilune_scheduler.gateway.slots import Slots
 from perilune_scheduler.gateway.telemetry import Telemetry
 from perilune_scheduler.gateway.world import Presenter, WorldControls, WorldView
 from perilune_shared.wire import public, requests, subjects
@@ -27,9 +28,10 @@ if TYPE_CHECKING:
     from nats.aio.client import Client
     from nats.aio.msg import Msg
 
-_MOST_AT_ONCE = 2_000
-"""Requests of one verb, so that a flood of one leaves room for the others."""
+_MOST_REPEATS = 16
+"""How many repeats of one change may wait for its answer. A client that backs off sends far fewer."""
 _PARTS_KEPT_SECONDS, _PARTS_KEPT_BYTES = 30.0, 512 * 2**20
+_FAILED = {"ok": False, "code": "internal", "message": "the request failed; see the scheduler's log"}
 
 _log = structlog.get_logger()
 
@@ -56,7 +58,9 @@ class Gateway:
         self.telemetry = Telemetry(world, view, present, directory, self._publish)
         self.answered: Counter[tuple[str, str]] = Counter()
         """By verb, and "ok" or the code of the refusal."""
-        self._under_way: Counter[str] = Counter()
+        self._slots = Slots()
+        self._repeats: dict[tuple[str, bytes], list[str]] = {}
+        """For each change that is under way, by its subject and bytes: the inboxes of the repeats that have come."""
         self._long_answers: dict[str, tuple[float, bytes]] = {}
 
     async def serve(self) -> None:
@@ -68,7 +72,7 @@ class Gateway:
 
             subscription = await self._broker.subscribe(subjects.all_requests(self._world), cb=receive)
             try:
-                await race(self.telemetry.run(), self._queries.run())
+                await race(self.telemetry.run(), self._queries.run(), *([self._changes.run()] if self._changes else []))
             finally:
                 with suppress(NatsError):
                     await subscription.unsubscribe()
@@ -77,35 +81,60 @@ class Gateway:
         if not message.reply:  # the connection has dropped any reply subject that is not an inbox
             self.answered["unknown", "no_inbox"] += 1
             return
-        verb = "unknown"
+        if (repeats := self._repeats.get((message.subject, message.data))) is not None:
+            if len(repeats) < _MOST_REPEATS:
+                repeats.append(message.reply)
+            else:
+                refusal = _refusal("unavailable", "the same request is under way already")
+                await self._send(_route(message.subject)[0], message.reply, refusal)
+            return
+        verb, repeats = "unknown", []
         try:
             verb, address = _route(message.subject)
-            request = parse(requests.VERBS[verb], public.read_request(message.data))
-            data, outcome = self._fitted({"ok": True, **await self._admitted(verb, request, address)}), "ok"
+            with self._slots.held(verb, address and address.owner):
+                answer = {"ok": True, **await self._served(verb, address, message, repeats)}
         except InputError as fault:
-            outcome = fault.code if isinstance(fault, Refused) else "invalid"
-            data = public.pack({"ok": False, "code": outcome, "message": str(fault)[:10_000]})
+            answer = _refusal(fault.code if isinstance(fault, Refused) else "invalid", str(fault)[:10_000])
         except Exception:
             _log.exception("request failed", verb=verb)
-            outcome = "internal"
-            data = public.pack({"ok": False, "code": outcome, "message": "the request failed; see the scheduler's log"})
-        self.answered[verb, outcome] += 1
-        await self._publish(message.reply, data)
+            answer = _FAILED
+        await self._send(verb, message.reply, answer)
+        for inbox in repeats:
+            await self._send(verb, inbox, {**answer, "repeat": True} if answer["ok"] else answer)
 
-    async def _admitted(self, verb: str, request: requests.Request, address: Address | None) -> Map:
-        if self._under_way[verb] >= _MOST_AT_ONCE:
-            raise Refused("unavailable", f"{_MOST_AT_ONCE:,} {verb} requests are under way already")
-        self._under_way[verb] += 1
+    async def _served(self, verb: str, address: Address | None, message: "Msg", repeats: list[str]) -> Map:
+        request = parse(requests.VERBS[verb], public.read_request(message.data))
         try:
-            return await self._answer(request, address)
+            if isinstance(request, requests.Change):
+                return await self._change(request, address, message, repeats)
+            return await self._answer(request, message.reply)
         except InputError as fault:
             if self._is_current() or (isinstance(fault, Refused) and fault.code == "unavailable"):
                 raise
             raise Refused("unavailable", "the scheduler cannot confirm that it still leads") from None
-        finally:
-            self._under_way[verb] -= 1
 
-    async def _answer(self, request: requests.Request, address: Address | None) -> Map:
+    async def _change(
+        self, request: requests.Change, address: Address | None, message: "Msg", repeats: list[str]
+    ) -> Map:
+        """A change's repeats share its slot and its answer. A read's do not: it may have looked before they came."""
+        if self._changes is None:
+            raise Refused("read_only", "this world is a recording, which cannot be changed")
+        self._repeats[message.subject, message.data] = repeats
+        try:
+            return await self._changes.make(request, address, len(message.data))
+        finally:
+            del self._repeats[message.subject, message.data]
+
+    async def _send(self, verb: str, inbox: str, answer: Map) -> None:
+        try:
+            data = self._fitted(answer)
+        except Exception:
+            _log.exception("an answer cannot be sent", verb=verb)
+            data = public.pack(answer := _FAILED)
+        self.answered[verb, answer.get("code", "ok")] += 1
+        await self._publish(inbox, data)
+
+    async def _answer(self, request: requests.Request, inbox: str) -> Map:
         match request:
             case requests.Find():
                 return await self._queries.find(request)
@@ -114,11 +143,9 @@ class Gateway:
             case requests.Events():
                 return await self._queries.events(request)
             case requests.Follow():
-                return await self.telemetry.follow(request)
+                return await self.telemetry.follow(request, client=inbox.rpartition(".")[0])
             case requests.Part():
                 return self._part(request)
-            case requests.Change():
-                return {"id": request.id, **await self._change(request, address)}
             case requests.Pause() | requests.Resume() | requests.Speed() if self._view.info().state == "ended":
                 raise Refused("ended", "the world has ended")
             case requests.Pause():
@@ -130,14 +157,6 @@ class Gateway:
             case requests.Stop():
                 await self._view.stop()
         return self._queries.info()
-
-    async def _change(self, request: requests.Change, address: Address | None) -> Map:
-        if self._changes is None:
-            raise Refused("read_only", "this world is a recording, which cannot be changed")
-        if isinstance(request, requests.Spawn):
-            return await self._changes.spawn(request)
-        assert address is not None
-        return await self._changes.change(request, address)
 
     def _fitted(self, answer: Map) -> bytes:
         """An answer, or if that is too long for one message, the ticket that its parts are fetched with."""
@@ -162,6 +181,10 @@ class Gateway:
     async def _publish(self, subject: str, data: bytes) -> None:
         with suppress(NatsError):  # a lost answer is asked for again, and a lost frame is replaced by the next
             await self._broker.publish(subject, data)
+
+
+def _refusal(code: public.Code, message: str) -> Map:
+    return {"ok": False, "code": code, "message": message}
 
 
 def _route(subject: str) -> tuple[str, Address | None]:

@@ -1,13 +1,14 @@
 """All that a gateway needs of a world. A recording can be a `WorldView`; only a live world has `WorldControls`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol
 
 from perilune_scheduler.cursors import Cursors
 from perilune_shared.wire.inputs import Input
-from perilune_shared.wire.messages import Check, Checked, Event
+from perilune_shared.wire.messages import Check, Checked, Event, LookUp, LookUpResult
 from perilune_shared.wire.public import Map
 from perilune_shared.wire.state import WorldReport
+from perilune_shared.world.setting import World
 
 Presenter = Callable[[WorldReport], Map]
 """A presenter gives a report the shape of a result."""
@@ -46,8 +47,11 @@ class WorldView(Protocol):
 
     def info(self) -> WorldInfo: ...
 
-    async def report(self, names: list[str] | None) -> WorldReport:
-        """A report of those of the names that exist, or of everything, with every acknowledged input in effect."""
+    async def report(self, names: list[str] | None, brief: bool = False) -> WorldReport:
+        """A report of those of the names that exist, or of everything, with every acknowledged input in effect.
+
+        A `brief` one may leave out all orders but each ship's last to have ended and its first few open ones.
+        """
 
     async def events(self, index: int, most: int) -> list[Event]:
         """The events that follow an index, with no gap. There is at least one, unless there is none so new."""
@@ -61,11 +65,35 @@ class WorldView(Protocol):
     async def stop(self) -> None: ...
 
 
+class Boundary(NamedTuple):
+    """The world at the tick boundary where a transaction is decided."""
+
+    world: World
+    time: float
+    ended: bool
+    population: int
+    receipts: Mapping[str, int]
+    """The tick at which each of the latest changes was made."""
+    shards: list[LookUpResult]
+    """The answers to the transaction's query."""
+
+
+class Decision(NamedTuple):
+    inputs: list[Input]
+    receipts: list[str]
+
+
+class Transaction(Protocol):
+    """Nothing happens in the world between the answer to `query` and the taking in of what was decided from it."""
+
+    @property
+    def query(self) -> LookUp: ...
+
+    def decide(self, boundary: Boundary) -> Decision: ...
+
+
 class WorldControls(Protocol):
-    async def check(self, check: Check) -> Checked: ...
+    async def check(self, check: Check) -> list[Checked]: ...
 
-    async def submit(self, inputs: list[Input], receipt: str | None) -> float:
-        """Store inputs, and return the time at which they take effect."""
-
-    async def receipt(self, receipt: str) -> float | None:
-        """What `submit` returned, if it was given this receipt lately."""
+    async def transact(self, transaction: Transaction) -> None:
+        """Have a transaction decided at the next tick boundary, and return once its decision is stored."""

@@ -48,8 +48,8 @@ class FailureDetector:
         heartbeat = LeaderHeartbeat(self._name, self._build, self.generation, self.assignment.names, suspects)
         await self._bus.publish(subjects.leader_heartbeat(self._world), heartbeat)
 
-    async def check(self, check: Check) -> Checked:
-        """Have any live automation worker check what a client wrote."""
+    async def check(self, check: Check) -> list[Checked]:
+        """Have any live automation worker check what clients wrote."""
         if names := self.members.names("automation"):
             with suppress(Unanswered):
                 subject = subjects.worker(self._world, "automation", random.choice(names))
