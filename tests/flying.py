@@ -43,8 +43,8 @@ def assert_orbit(order, periapsis, apoapsis, radius=None):
 class Bench:
     """The three services' cores, stepped by hand, with every message encoded and decoded on its way."""
 
-    def __init__(self, scenario, shards=1):
-        scenario = perilune.load(scenario)
+    def __init__(self, scenario, shards=1, planners=None):
+        scenario, self._planners = perilune.load(scenario), planners
         self.timeline, self.events = Timeline(scenario.setting, shards), []
         self._physics, self._automation = {}, {}
         self.run(self.timeline.load())
@@ -84,7 +84,7 @@ class Bench:
 
     def _consult(self, shard, question):
         if isinstance(question := decode(encode(question)), Load):
-            self._automation[shard] = AutomationShard(question)
+            self._automation[shard] = AutomationShard(question, self._planners)
         return decode(encode(self._automation[shard].answer(question)))
 
 

@@ -52,7 +52,12 @@ def wait_for(flight: Coroutine[Any, Any, Result]) -> Result:
 @asynccontextmanager
 async def local_workers(timeline: Timeline, listener: Listener | None = None) -> AsyncIterator[TickDriver]:
     bus = MemoryBus()
-    physics, automation = physics_host(bus), automation_host()
+    planners = None
+    if timeline.world.options.late_plans == "slip":
+        from perilune_automation.runtime.planners import planner_pool
+
+        planners = planner_pool()
+    physics, automation = physics_host(bus), automation_host(planners)
     addresses = subjects.worker("local", "physics", "only"), subjects.worker("local", "automation", "only")
     await bus.subscribe(addresses[0], physics.handle)
     await bus.subscribe(addresses[1], automation.handle)
@@ -61,6 +66,8 @@ async def local_workers(timeline: Timeline, listener: Listener | None = None) ->
     finally:
         physics.close()
         automation.close()
+        if planners:
+            planners.close()
 
 
 class Flight:

@@ -238,5 +238,4 @@ def test_one_crash_aborts_no_order():
     assert not report("first", 10.0, "crash")
     assert not report("first", 10.0, "crash")
     assert not report("second", 20.0, "crash")
-    assert not report("third", 10.0, "shared crash")
-    assert report("fourth", 10.0, "crash") == [WatchdogAbort("a", "a-1", 10.0, "why")]
+    assert report("third", 10.0, "crash") == [WatchdogAbort("a", "a-1", 10.0, "why")]

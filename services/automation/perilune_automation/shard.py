@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from perilune_automation.guidance.command import Command, command_table
-from perilune_automation.guidance.ship import rows
-from perilune_automation.guidance.storage import Incompatible, StateReader, StateWriter
+from perilune_automation.guidance.ship import ShipContext, rows
 from perilune_automation.runtime.actor import Actor
+from perilune_automation.runtime.planning import Planners, ShardPlanning
 from perilune_automation.runtime.records import Ending
 from perilune_automation.runtime.rulebook import Rulebook
+from perilune_automation.runtime.storage import Incompatible, StateReader, StateWriter
 from perilune_shared.dynamics.records import Table
 from perilune_shared.formats import FormatError
 from perilune_shared.formats.automation import migrate_automation
-from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, Input, SetRules, Spawn, WatchdogAbort
+from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, Input, SetRules, Slip, Spawn, WatchdogAbort
 from perilune_shared.wire.messages import (
     BoundaryInputs,
     Commands,
@@ -39,7 +40,9 @@ from perilune_shared.world.targets import Publication, Target
 
 
 class AutomationShard:
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: Load, planners: Planners | None = None) -> None:
+        """Without `planners`, it makes every plan itself as that falls due."""
+        self.planning = ShardPlanning(load.setting, planners)
         saved = migrate_automation(load.saved.automation, load.saved.format) if load.saved else {}
         self._world = build_world(load.setting)
         self._roster = Roster(load.shard, load.shards, load.saved.members if load.saved else None)
@@ -57,7 +60,8 @@ class AutomationShard:
 
     def answer(self, question: Load | Snapshots | BoundaryInputs | RuleQuery | OrdersQuery | LookUp | Save) -> Any:
         match question:
-            case Snapshots(snapshots):
+            case Snapshots(snapshots, pacing):
+                self.planning.pacing, self.planning.slips, self.planning.seconds = pacing, [], 0.0
                 return self._steer(snapshots)
             case BoundaryInputs():
                 return self._take_in(question)
@@ -85,7 +89,7 @@ class AutomationShard:
                 finished.append(index)
             if len(events) > known_events:
                 self._rulebook.rearm(row[0], actor.open_orders)
-        return Commands(command_table(packed), finished, services, events)
+        return Commands(command_table(packed), finished, services, events, self.planning.slips, self.planning.seconds)
 
     def _take_in(self, briefing: BoundaryInputs) -> WakeList:
         wake: set[int] = set()
@@ -112,6 +116,10 @@ class AutomationShard:
             for group in change.groups:
                 self._spawn(group, wake)
             return
+        if isinstance(change, Slip):  # its ship may be yet to spawn
+            if self._roster.owns(change.ship):
+                self.planning.expect(change)
+            return
         slot = self._roster.slots.get(change.ship)
         if slot is None or (self._roster.group(slot).kind != "ship" and not isinstance(change, Despawn)):
             return
@@ -121,6 +129,7 @@ class AutomationShard:
                 self._roster.remove(change.ship)
                 self._rulebook.set(slot, 0.0, [])
                 del self._actors[slot]
+                self.planning.drop(change.ship)
                 self._chasers.discard(slot)
                 wake.discard(slot)
             case SetRules(rules=rules):
@@ -207,8 +216,9 @@ class AutomationShard:
 
     def _actor(self, slot: int) -> Actor:
         if slot not in self._actors:
-            name, vehicle = self._roster.names[slot], vehicle_of(self._world, self._roster.group(slot))
-            self._actors[slot] = Actor(name, vehicle, self._world, self._targets)
+            group = self._roster.group(slot)
+            context = ShipContext(self._roster.names[slot], vehicle_of(self._world, group), self._world, self._targets)
+            self._actors[slot] = Actor(context, group.table.get("owner"), self.planning)
         return self._actors[slot]
 
 

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from perilune_automation.runtime.blackbox import ROUNDS
+from perilune_automation.runtime.blackbox import BLACK_BOX
+from perilune_automation.runtime.planning import Planners
 from perilune_automation.shard import AutomationShard
 from perilune_shared.wire.hosting import Host
 
 
-def automation_host() -> Host[AutomationShard]:
-    return Host(lambda envelope: AutomationShard(envelope.body), _work, lambda shard: None)
+def automation_host(planners: Planners | None = None) -> Host[AutomationShard]:
+    return Host(lambda envelope: AutomationShard(envelope.body, planners), _work, lambda shard: shard.planning.close())
 
 
 async def _work(shard: AutomationShard, question: Any) -> Any:
     try:
         return shard.answer(question)
     finally:
-        ROUNDS.leave()
+        BLACK_BOX.leave()

@@ -12,12 +12,14 @@ import numpy as np
 from perilune_physics.fleet import Fleet
 from perilune_physics.publisher import Publisher
 from perilune_shared.dynamics.records import Cause
+from perilune_shared.wire.inputs import Slip
 from perilune_shared.wire.messages import (
     BoundaryInputs,
     Commands,
     Load,
     LookUp,
     OrdersQuery,
+    Pacing,
     PhysicsState,
     Ready,
     Report,
@@ -53,7 +55,8 @@ class PhysicsShard:
         self._next_check = saved.next_check
         """No rule can fire before this boundary."""
         self._lookahead = saved.lookahead
-        self._guidance_steps = 0
+        self._pacing: Pacing | None = None
+        self._guidance_steps, self._slips, self._planning_seconds = 0, list[Slip](), 0.0
         self._dialogue: list[list[Any]] | None = None
 
     def answer(self, request: Load | Tick | Report | LookUp | Save) -> Operation[Any]:
@@ -74,7 +77,7 @@ class PhysicsShard:
 
     def _run(self, tick: Tick) -> Operation[TickDone]:
         fleet = self._fleet
-        self._guidance_steps = 0
+        self._pacing, self._guidance_steps, self._slips, self._planning_seconds = tick.pacing, 0, [], 0.0
         was_traced = fleet.trail is not None
         fleet.trail, self._dialogue = ([], []) if tick.traced else (None, None)
         if not was_traced:
@@ -96,6 +99,8 @@ class PhysicsShard:
             steady_until=self._publisher.steady_until(self._tick, self._ruled),
             trail=fleet.trail or [],
             dialogue=self._dialogue or [],
+            slips=self._slips,
+            planning_seconds=self._planning_seconds,
         )
 
     def _admit(self, tick: Tick) -> Operation[None]:
@@ -144,9 +149,11 @@ class PhysicsShard:
                 fleet.let_go(slots[~awake])
                 snapshots, woken = snapshots[awake], slots[awake]
             if len(woken):
-                commands: Commands = yield from self._ask(Snapshots(snapshots))
+                commands: Commands = yield from self._ask(Snapshots(snapshots, self._pacing))
                 fleet.obey(woken, commands)
                 self._guidance_steps += len(woken)
+                self._slips += commands.slips
+                self._planning_seconds += commands.planning_seconds
                 if commands.finished and only_busy:
                     last_end = max(last_end, float(snapshots["time"][commands.finished].max()))
                     slots = slots[fleet.busy[slots]]

@@ -62,8 +62,10 @@ class TickDriver:
         for caller in self._callers:
             caller.superseded = True
 
-    def set_pace(self, time_scale: float | None) -> None:
-        """Simulated seconds per second, counted from now. None is as fast as it can."""
+    def set_pace(self, time_scale: float | None, is_kept_alive: bool = False) -> None:
+        """Simulated seconds per second, counted from now. None is as fast as it can, and waits for every plan."""
+        late_plans = self.timeline.world.options.late_plans or ("slip" if is_kept_alive else "wait")
+        self.timeline.slip_scale = time_scale if late_plans == "slip" else None
         self.time_scale, self._paced_from = time_scale, (self._clock(), self.timeline.time)
 
     def time_to_next_tick(self) -> float:

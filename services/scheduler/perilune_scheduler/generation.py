@@ -141,12 +141,15 @@ class Generation:
     async def _recompute(self, steps: list[Step]) -> list[Event]:
         driver, timeline = self._driver, self._timeline
         timeline.open_ended, events = False, []
+        if slips := list[Input](slip for step in steps for slip in step.slips):
+            await driver.run(timeline.admit(slips))
         for step in steps:
             if step.inputs or step is steps[-1]:
                 while timeline.tick < step.tick:
                     events += await driver.step(step.tick - timeline.tick)
             if step.inputs:
                 events += await driver.run(timeline.admit(step.inputs))
+        timeline.take_planning()  # the journal has those slips already
         return events
 
     async def _upgrade(self, steps: list[Step], recomputed: list[Event], since: float) -> None:
@@ -223,13 +226,18 @@ class Generation:
         populated = self._metadata.populated or bool(inputs)
         may_end = populated and (self._has_duration or not self._metadata.config.keep_alive)
         ended = self._metadata.finished or (may_end and timeline.finished)
-        step = Step(timeline.tick, inputs, receipts, events, chunk, timeline.ships, timeline.busy, ended, self._build)
-        await self._history.commit(step)
+        slips, planning_seconds = timeline.take_planning()
+        self._checkpointer.work += planning_seconds
+        self._health.counters.slips += len(slips)
+        counts = timeline.ships, timeline.busy
+        await self._history.commit(
+            Step(timeline.tick, inputs, receipts, events, chunk, *counts, ended, self._build, slips)
+        )
 
     def _keep_pace(self) -> None:
         """With no pace and no orders, a world that is kept alive waits, where it would race to the ephemeris' end."""
         time_scale = self._metadata.pace.time_scale
-        self._driver.set_pace(time_scale)
+        self._driver.set_pace(time_scale, self._metadata.config.keep_alive)
         self._timeline.open_ended = not self._has_duration and not (self._metadata.config.keep_alive and time_scale)
 
     def _seconds_to_wait(self) -> float | None:

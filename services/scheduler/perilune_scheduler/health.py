@@ -53,6 +53,8 @@ class Counters:
     guidance_steps: int = 0
     restarts: int = 0
     """The times that an actor was restarted."""
+    slips: int = 0
+    """The times that an order did not wait for a plan."""
     recoveries: int = 0
     checkpoints: int = 0
 

@@ -9,8 +9,19 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from perilune_scheduler.reconciliation import Reconciler
-from perilune_shared.wire.inputs import Despawn, Input
-from perilune_shared.wire.messages import Event, Load, LookUp, LookUpResult, Report, Save, Tick, TickDone, event_order
+from perilune_shared.wire.inputs import Despawn, Input, Slip
+from perilune_shared.wire.messages import (
+    Event,
+    Load,
+    LookUp,
+    LookUpResult,
+    Pacing,
+    Report,
+    Save,
+    Tick,
+    TickDone,
+    event_order,
+)
 from perilune_shared.wire.state import Checkpoint, ShardProgress, TimelineState, WorldReport
 from perilune_shared.world.roster import shard_of
 from perilune_shared.world.setting import build_world
@@ -28,8 +39,12 @@ class Timeline:
         """Whether the world ends with its last order."""
         self.traced = False
         """Whether shards send what a recording needs."""
+        self.slip_scale: float | None = None
+        """The time scale, while late plans are to slip. With None, the world waits for them."""
         self.guidance_steps = 0
         self.reconciler = Reconciler()
+        self._slips: list[Slip] = []
+        self._planning_seconds = 0.0
         self._shards = [ShardProgress() for _ in range(shards)]
         self._news: dict[str, Publication] = {}
         self._followed: set[str] = set()
@@ -87,12 +102,18 @@ class Timeline:
         until = min(self.tick + ticks, max(steady_until, self.tick + 1), self.world.last_tick)
         retired = self._followed.difference(*(shard.wanted for shard in self._shards))
         self._followed -= retired
-        grant = Tick(self.tick if self.open_ended else until, until, retire=sorted(retired))
+        pacing = Pacing(self.world.time_of(until), self.slip_scale) if self.slip_scale else None
+        grant = Tick(self.tick if self.open_ended else until, until, retire=sorted(retired), pacing=pacing)
         events = yield from self._grant({k: self._with_news(grant, k, news) for k in range(self.shard_count)})
         # A shard that ran out of orders stopped early. It must go as far as any other did.
         while behind := [k for k, shard in enumerate(self._shards) if shard.tick < self._lead]:
-            events += yield from self._grant(dict.fromkeys(behind, Tick(self._lead, until)))
+            events += yield from self._grant(dict.fromkeys(behind, Tick(self._lead, until, pacing=pacing)))
         return self._to_publish(events)
+
+    def take_planning(self) -> tuple[list[Slip], float]:
+        """The slips since this was last asked, and the seconds of planning that flying those ticks again would take."""
+        taken, self._slips, self._planning_seconds = (self._slips, self._planning_seconds), [], 0.0
+        return taken
 
     def report(self, names: list[str] | None = None) -> Operation[WorldReport]:
         reports = yield self._everywhere(Report(names))
@@ -142,6 +163,8 @@ class Timeline:
             self._unpublished.update(set(done.wanted).difference(self._shards[k].wanted))
             self._shards[k] = ShardProgress(done.tick, done.ships, done.busy, done.steady_until, done.wanted)
             self.guidance_steps += done.guidance_steps
+            self._slips += done.slips
+            self._planning_seconds += done.planning_seconds
             for publication in done.news:
                 earlier = self._news.get(publication.name)
                 self._news[publication.name] = (

@@ -52,4 +52,6 @@ def _order(log: Stored, state: bytes | None, is_restarting: bool) -> Stored:
     execution = {"order": log["table"], "version": 1, "progress": progress, "phase": log["step"], "state": state}
     execution |= {"deadline": log["deadline"], "transitions": log["transitions"], "thinking": thinking}
     counts = {key: log[key] for key in ("table", "failures", "last_look", "hurried_looks")}
-    return {"state": {**counts, "is_restarting": is_restarting}, "progress": progress, "execution": execution}
+    planning = {"decisions": 0, "planning_time": 0.0, "time_slipped": 0.0, "missed_news": False, "pending": None}
+    order_state = {**counts, "is_restarting": is_restarting}
+    return {"state": order_state, "progress": progress, "execution": execution, "planning": planning}

@@ -44,6 +44,10 @@ class Migration:
 
 MIGRATIONS = [
     Migration(2, Tag.SPAWN, renamed={"cast": "groups"}),
+    Migration(2, Tag.TICK, added={"pacing": None}),
+    Migration(2, Tag.TICK_DONE, added={"slips": [], "planning_seconds": 0.0}),
+    Migration(2, Tag.SNAPSHOTS, added={"pacing": None}),
+    Migration(2, Tag.COMMANDS, added={"slips": [], "planning_seconds": 0.0}),
     Migration(2, Tag.CHECKPOINT, renamed={"scheduler": "timeline"}, tagged={"scheduler": Tag.TIMELINE_STATE}),
     Migration(2, Tag.TIMELINE_STATE, added={"reconciler": None}, tagged={"shards": Tag.SHARD_PROGRESS}),
     Migration(2, Tag.SAVED_SHARD, tagged={"physics": Tag.PHYSICS_STATE}),
@@ -56,7 +60,7 @@ MIGRATIONS = [
         renamed={"charter": "config", "taped": "recorded", "earlier_takes": "earlier_chunks", "peopled": "populated"},
         added={"epochs": [], "imported_events": 0},
     ),
-    Migration(2, Tag.STEP, renamed={"take": "chunk"}),
+    Migration(2, Tag.STEP, renamed={"take": "chunk"}, added={"slips": []}),
     Migration(
         2,
         Tag.CHECKPOINT_STORED,

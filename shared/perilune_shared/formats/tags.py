@@ -27,8 +27,10 @@ class Tag(StrEnum):
     GIVE_ORDER = "GiveOrder"
     CANCEL = "Cancel"
     WATCHDOG_ABORT = "Condemn"
+    SLIP = "Slip"
 
     # Between the scheduler and physics
+    PACING = "Pacing"
     TICK = "Tick"
     TICK_DONE = "TickDone"
     REPORT = "Report"

@@ -47,8 +47,8 @@ class FaultReport:
     order_id: str
     time: float
     reason: str
-    kind: Literal["hang", "crash", "shared crash"]
-    """A hang is certainly the order's fault. A crash may not be, least of all if another order was running too."""
+    kind: Literal["hang", "crash"]
+    """A hang is certainly the order's fault. A crash may not be."""
 
 
 @message(Tag.WORKER_HEARTBEAT)
@@ -77,8 +77,8 @@ class LeaderHeartbeat:
     generation: _Generation
     seated: tuple[str, ...]
     """The workers that are assigned shards."""
-    suspects: tuple[tuple[str, str], ...]
-    """The ships and orders of recent fault reports. Their long solves are not to be started early."""
+    suspects: tuple[tuple[str, str], ...] = ()
+    """It is always empty, and is sent because the first release's workers expect it."""
 
 
 @message(Tag.PROBE)
@@ -143,9 +143,6 @@ class Member:
                     leader = await asyncio.wait_for(self._next_leader_heartbeat(), _LEADERLESS_SECONDS)
                     if self._heartbeat.name not in leader.seated:
                         return
-
-    def suspects(self) -> tuple[tuple[str, str], ...]:
-        return self._leader.suspects if self._leader else ()
 
     async def _next_leader_heartbeat(self) -> LeaderHeartbeat:
         self._heard.clear()

@@ -63,4 +63,22 @@ class WatchdogAbort:
     reason: str
 
 
-Input = Spawn | Despawn | SetFuel | SetRules | GiveOrder | Cancel | WatchdogAbort
+@message(Tag.SLIP)
+@dataclass(frozen=True)
+class Slip:
+    """An order did not wait for a plan at one wake-up. Automation decides that in flight, and recovery is told."""
+
+    ship: str
+    order_id: str
+    time: float
+    decision: int
+    """It counts the order's decisions, since one wake-up may have several."""
+    until: float
+    """When the ship is next woken. If that is `time`, the wake-up goes on without the plan."""
+    aim: float | None = None
+    """The time that a new job plans for; None if the ship keeps the job that it has."""
+    fault: str | None = None
+    """How the job ended its planner, for which the order is aborted."""
+
+
+Input = Spawn | Despawn | SetFuel | SetRules | GiveOrder | Cancel | WatchdogAbort | Slip

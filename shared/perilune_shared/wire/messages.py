@@ -9,7 +9,7 @@ import numpy as np
 from perilune_shared.dynamics.records import SHIP, Table
 from perilune_shared.formats import FORMAT, Tag, require_readable
 from perilune_shared.wire.codec import message
-from perilune_shared.wire.inputs import Input
+from perilune_shared.wire.inputs import Input, Slip
 from perilune_shared.world.groups import Numbers
 from perilune_shared.world.roster import Members
 from perilune_shared.world.targets import Publication
@@ -107,6 +107,16 @@ class Ready:
 # The scheduler asks physics.
 
 
+@message(Tag.PACING)
+@dataclass(frozen=True)
+class Pacing:
+    """What automation must know of the real clock, in a world whose plans may slip."""
+
+    horizon: float
+    """The simulated time at which the ticks that are being flown end."""
+    time_scale: float
+
+
 @message(Tag.TICK)
 @dataclass(frozen=True)
 class Tick:
@@ -121,6 +131,8 @@ class Tick:
     retire: list[str] = field(default_factory=list)
     """The targets that nobody follows any longer."""
     traced: bool = False
+    pacing: Pacing | None = None
+    """None if the world waits for every plan."""
 
 
 @message(Tag.TICK_DONE)
@@ -141,6 +153,9 @@ class TickDone:
     """If the tick was traced: its `SEGMENT`s, in the order that they were worked out."""
     dialogue: list[list[Any]]
     """If the tick was traced: each question to automation, with its answer."""
+    slips: list[Slip] = field(default_factory=list)
+    planning_seconds: float = 0.0
+    """How long planners took over the plans that were taken up, which a recovery would have to make again."""
 
 
 @message(Tag.REPORT)
@@ -211,6 +226,7 @@ class Snapshots:
     """One round's woken ships, each at its own time. The answer is `Commands`."""
 
     snapshots: Table
+    pacing: Pacing | None = None
 
 
 @message(Tag.COMMANDS)
@@ -223,6 +239,8 @@ class Commands:
     services: list[list[Any]]
     """Each request for a service is a row, "dock" or "undock", and a station's name."""
     events: list[Event]
+    slips: list[Slip] = field(default_factory=list)
+    planning_seconds: float = 0.0
 
 
 @message(Tag.ORDERS_QUERY)

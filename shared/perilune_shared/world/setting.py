@@ -21,6 +21,7 @@ from perilune_shared.world.tables import Name, UserTable, any_case, parse
 from perilune_shared.world.user_bodies import UserBody, user_system
 
 _Attitude = Literal["slew", "instant"]
+_LatePlans = Literal["wait", "slip"]
 _Force = Literal["third_body", "j2", "drag"]
 
 
@@ -33,6 +34,7 @@ class Options(UserTable):
     attitude: Annotated[_Attitude, any_case(_Attitude)] = "slew"
     forces: tuple[Annotated[_Force, any_case(_Force)], ...] = ("third_body", "j2", "drag")
     ephemeris: str | None = None
+    late_plans: Annotated[_LatePlans, any_case(_LatePlans)] | None = None
 
 
 class Setting(UserTable):

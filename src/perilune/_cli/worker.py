@@ -31,6 +31,9 @@ def worker(
             help="A scheduler's copies of the world's streams. Left out: 3 on a cluster of three or more, else 1.",
         ),
     ] = None,
+    planners: Annotated[
+        int | None, typer.Option(min=1, max=256, help="The most planner processes that an automation worker runs.")
+    ] = None,
 ) -> None:
     """Serve a world as one worker. Start any number of each role, in any order; SIGTERM hands its work over."""
     address = _listening_address(metrics) if metrics is not None else None
@@ -41,11 +44,15 @@ def worker(
 
     from perilune._cluster.supervisor import Incarnation, ProcessSupervisor
     from perilune._cluster.worker import import_maneuvers, work
+    from perilune_automation.runtime.planners import planner_pool
 
     gc.freeze()
     if role == "automation":
         import_maneuvers()
-        raise typer.Exit(ProcessSupervisor(partial(work, role, broker, metrics=address), watchdog).run())
+        pool = partial(planner_pool, planners, watchdog)
+        raise typer.Exit(
+            ProcessSupervisor(partial(work, role, broker, metrics=address, new_planners=pool), watchdog).run()
+        )
     work(role, broker, Incarnation.first(), address, replicas)
 
 

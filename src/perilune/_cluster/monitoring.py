@@ -71,6 +71,7 @@ def _of_world(live: LiveWorld) -> Iterator[Metric]:
     yield _counter("overruns", "Steps of a paced world that ended after the next tick was due", counters.overruns)
     yield _counter("actor_wakeups", "Times that an actor was woken", counters.guidance_steps)
     yield _counter("actor_restarts", "Times that an actor was restarted after its phase failed", counters.restarts)
+    yield _counter("slips", "Times that an order did not wait for a plan", counters.slips)
     yield _counter("recoveries", "Times that the world was recomputed from a checkpoint", counters.recoveries)
     yield _counter("checkpoints", "Checkpoints stored", counters.checkpoints)
     yield _gauge("active_actors", "Ships that have orders to fly", info.busy)

@@ -16,6 +16,7 @@ from perilune._cluster.server import PrivateServer
 from perilune._cluster.supervisor import ProcessSupervisor, fork
 from perilune._cluster.worker import warm_up, work
 from perilune._logs import configure_logs
+from perilune_automation.runtime.planners import planner_pool
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.subjects import Role
 
@@ -54,7 +55,9 @@ def private_cluster(workers: int, patience: float) -> Iterator[Cluster]:
 def _supervise(role: Role, broker: Broker, patience: float) -> int:
     os.setsid()  # Ctrl-C is for the run, which ends them all
     configure_logs("warning")
-    return ProcessSupervisor(partial(work, role, broker), patience).run()
+    return ProcessSupervisor(
+        partial(work, role, broker, new_planners=partial(planner_pool, patience=patience)), patience
+    ).run()
 
 
 def _end(cluster: Cluster) -> None:

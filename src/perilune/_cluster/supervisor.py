@@ -4,7 +4,6 @@ The supervisor runs none of a maneuver's code, so it outlives whatever one does.
 next child brings what it found to the scheduler.
 """
 
-import mmap
 import os
 import secrets
 import signal
@@ -13,7 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 import structlog
@@ -21,7 +20,7 @@ from numba.core import event
 
 from perilune._cli.app import Exit, complain
 from perilune._cluster.server import die_with_parent
-from perilune_automation.runtime.blackbox import ROUNDS, THINKER
+from perilune_automation.runtime.blackbox import BLACK_BOX, how_it_ended
 from perilune_shared.wire.broker import Unreachable
 from perilune_shared.wire.heartbeats import FaultReport
 from perilune_shared.world.errors import InputError
@@ -66,19 +65,6 @@ def fork(work: Callable[[], int | None]) -> psutil.Process:
         os._exit(status or Exit.SUCCESS)
 
 
-class _Compiling(event.Listener):  # type: ignore[misc]
-    """Shows the supervisor when the child is in the compiler, which may take longer than any maneuver should."""
-
-    def __init__(self) -> None:
-        self.depth = memoryview(mmap.mmap(-1, 4)).cast("i")
-
-    def on_start(self, _: Any) -> None:
-        self.depth[0] += 1
-
-    def on_end(self, _: Any) -> None:
-        self.depth[0] -= 1
-
-
 class ProcessSupervisor:
     """SIGTERM and SIGINT ask the child to hand over. SIGQUIT ends it at once."""
 
@@ -93,12 +79,10 @@ class ProcessSupervisor:
             signal.signal(received, self._stop)
         incarnation = Incarnation.first()
         while not self._stopping:
-            ROUNDS.renew()
-            THINKER.renew()
-            compiling = _Compiling()
-            started, self._child = time.monotonic(), fork(partial(self._run_child, incarnation, compiling))
+            BLACK_BOX.renew()
+            started, self._child = time.monotonic(), fork(partial(self._run_child, incarnation))
             self._pass_on()
-            status, faults = self._watch(self._child, compiling)
+            status, faults = self._watch(self._child)
             if not faults and status in (Exit.BAD_INPUT, Exit.UNREACHABLE):
                 return status
             if not self._stopping:
@@ -107,14 +91,14 @@ class ProcessSupervisor:
             incarnation = Incarnation.first()._replace(succeeds=incarnation.name, faults=faults)
         return Exit.SUCCESS
 
-    def _run_child(self, incarnation: Incarnation, compiling: _Compiling) -> None:
+    def _run_child(self, incarnation: Incarnation) -> None:
         for received in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
             signal.signal(received, signal.SIG_DFL)
-        event.register("numba:compiler_lock", compiling)
+        event.register("numba:compiler_lock", BLACK_BOX)
         if not self._stopping:
             self._work(incarnation)
 
-    def _watch(self, child: psutil.Process, compiling: _Compiling) -> tuple[int, tuple[FaultReport, ...]]:
+    def _watch(self, child: psutil.Process) -> tuple[int, tuple[FaultReport, ...]]:
         """It counts the child's CPU time, so that a crowded machine makes no maneuver look stuck."""
         seen, used, stuck = None, 0.0, 0.0
         while stuck < self._patience:
@@ -122,24 +106,20 @@ class ProcessSupervisor:
                 status = child.wait(_LOOK_SECONDS) or 0
             except psutil.TimeoutExpired:
                 earlier, earlier_used = seen, used
-                seen, used = (THINKER.read(), ROUNDS.read()), sum(child.cpu_times()[:2])
-                if seen != earlier or not any(seen):
+                seen, used = BLACK_BOX.read(), sum(child.cpu_times()[:2])
+                if seen != earlier or not seen:
                     stuck = 0.0
-                elif not compiling.depth[0] and child.status() != psutil.STATUS_STOPPED:
+                elif not BLACK_BOX.is_compiling and child.status() != psutil.STATUS_STOPPED:
                     spent = used - earlier_used
                     stuck += spent if spent > _BLOCKED_SHARE * _LOOK_SECONDS else _LOOK_SECONDS
             else:
-                flying = [one for one in (THINKER.read(), ROUNDS.read()) if one]
-                how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-                kind: Any = "shared crash" if THINKER.read() else "crash"
-                return status, tuple(FaultReport(*one, f"it killed its worker ({how})", kind) for one in flying)
+                flying = BLACK_BOX.read()
+                how = how_it_ended(status)
+                return status, (FaultReport(*flying, f"it killed its worker ({how})", "crash"),) if flying else ()
         child.kill()
         child.wait()
-        # While a long solve is stuck, the rounds are only waiting for it.
         assert seen is not None
-        stuck_order, reason = seen[0] or seen[1], f"it ran for {self._patience:g} s without answering"
-        assert stuck_order is not None
-        return -signal.SIGKILL, (FaultReport(*stuck_order, reason, "hang"),)
+        return -signal.SIGKILL, (FaultReport(*seen, f"it ran for {self._patience:g} s without answering", "hang"),)
 
     def _stop(self, received: int, _: object) -> None:
         self._stopping = signal.SIGKILL if received == signal.SIGQUIT else signal.SIGTERM

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal
 
@@ -14,8 +15,9 @@ from perilune._cluster.supervisor import Incarnation
 from perilune._local import run
 from perilune._result import present
 from perilune_automation.guidance.registry import find_maneuver, maneuver_names
-from perilune_automation.runtime.blackbox import ROUNDS
+from perilune_automation.runtime.blackbox import BLACK_BOX
 from perilune_automation.runtime.checking import answer_check
+from perilune_automation.runtime.planners import PlannerPool, planner_pool
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.gateway.server import Gateway
@@ -36,7 +38,7 @@ from perilune_shared.wire.subjects import Role
 from perilune_shared.world.errors import InputError
 
 _SWITCH_SECONDS = 5e-4
-"""Python's default would let a long solve hold up each of a round's reads and writes for 5 ms."""
+"""Python's default would let a long round hold up each heartbeat's reads and writes for 5 ms."""
 
 _log = structlog.get_logger()
 
@@ -62,15 +64,23 @@ def work(
     incarnation: Incarnation,
     metrics: tuple[str, int] | None = None,
     replicas: int | None = None,
+    new_planners: Callable[[], PlannerPool] = planner_pool,
 ) -> None:
     """Until SIGTERM or SIGINT. Raises `Unreachable` if the broker or the scheduler refuses it."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     structlog.contextvars.bind_contextvars(role=role, worker=incarnation.name, world=broker.world)
     with monitoring(metrics) as monitor:
-        asyncio.run(serve(role, broker, incarnation, monitor, replicas))
+        asyncio.run(serve(role, broker, incarnation, monitor, replicas, new_planners))
 
 
-async def serve(role: Role, broker: Broker, incarnation: Incarnation, monitor: Monitor, replicas: int | None) -> None:
+async def serve(
+    role: Role,
+    broker: Broker,
+    incarnation: Incarnation,
+    monitor: Monitor,
+    replicas: int | None,
+    new_planners: Callable[[], PlannerPool],
+) -> None:
     stop, connected = asyncio.Event(), asyncio.Event()
     for received in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(received, stop.set)
@@ -90,7 +100,7 @@ async def serve(role: Role, broker: Broker, incarnation: Incarnation, monitor: M
                 if role == "scheduler":
                     duty = _schedule(bus, incarnation, stop, monitor, replicas)
                 else:
-                    duty = _host_shards(role, bus, incarnation, stop)
+                    duty = _host_shards(role, bus, incarnation, stop, new_planners())
                 await race(duty, bus.connection.closed.wait())
             connected.clear()
 
@@ -124,10 +134,14 @@ async def _schedule(
 
 
 async def _host_shards(
-    role: Literal["physics", "automation"], bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event
+    role: Literal["physics", "automation"],
+    bus: NatsBus,
+    incarnation: Incarnation,
+    stop: asyncio.Event,
+    planners: PlannerPool,
 ) -> None:
     broker = bus.connection.broker
-    host: Host[Any] = physics_host(bus) if role == "physics" else automation_host()
+    host: Host[Any] = physics_host(bus) if role == "physics" else automation_host(planners)
     heartbeat = WorkerHeartbeat(
         role, incarnation.name, this_build(), 0, "starting", incarnation.succeeds, incarnation.faults
     )
@@ -136,9 +150,9 @@ async def _host_shards(
     async def handle(request: Any) -> Any:
         if not isinstance(request, Check):
             return await host.handle(request)
-        ROUNDS.enter("a client's request", "", 0.0)  # a user's validator may hang too
+        BLACK_BOX.enter("a client's request", "", 0.0)  # a user's validator may hang too
         answer = answer_check(request)
-        ROUNDS.leave()
+        BLACK_BOX.leave()
         return answer
 
     async def send_heartbeats() -> None:
@@ -158,10 +172,11 @@ async def _host_shards(
     finally:
         done.set()
         host.close()
+        planners.close()
 
 
 def _running_order() -> tuple[str, str] | None:
-    running = ROUNDS.read()
+    running = BLACK_BOX.read()
     return (running.ship, running.order_id) if running and running.order_id else None
 
 

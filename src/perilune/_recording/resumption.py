@@ -71,14 +71,16 @@ async def _play(flight: Flight, script: list[tuple[int, list[Input]]]) -> None:
 def _past(reader: RecordingReader, tick: int) -> _Past:
     """A world's last tick may be a short one, and then a longer flight cannot start from its checkpoint."""
     chosen, events, inputs, known = None, list(reader.earlier_events), [], 0
+    slips: list[Input] = []
     for chunk in reader.chunks():
         inputs += [(grant.firm, grant.inputs) for shard, grant in chunk.all("tick") if shard == 0 and grant.inputs]
+        slips += [slip for done in chunk.all("done") for slip in done.slips]
         if chunk.tick <= tick:
             events += chunk.events()
             if chunk.has("checkpoint") and (chosen is None or chunk.time == chunk.tick * reader.tick_length):
-                chosen, inputs, known = chunk, [], len(events)
+                chosen, inputs, slips, known = chunk, [], [], len(events)
     assert chosen is not None
-    return _Past(chosen.one("checkpoint"), events[:known], inputs)
+    return _Past(chosen.one("checkpoint"), events[:known], [(chosen.tick, slips), *inputs])
 
 
 def _kept(inputs: list[Input], orders: Orders) -> list[Input]:

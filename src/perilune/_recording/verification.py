@@ -119,6 +119,8 @@ class _Verifier:
                 self._physics = [PhysicsShard(load) for load in _loads(checkpoint)]
 
     def _of_automation(self, shard: int, question: Any, recorded: Any) -> Iterator[Difference]:
+        for slip in recorded.slips if isinstance(recorded, Commands) else ():
+            self._automation[shard].planning.expect(slip)
         today = self._automation[shard].answer(question)
         if isinstance(recorded, Commands):
             self.commands += len(recorded.commands)

@@ -10,7 +10,6 @@
     points       bodies, Lagrange points and other craft, at any time
     prediction   trial flights on a copy of the ship
     rehearsal    whole orders flown ahead, and their trajectory plans
-    storage      how a maneuver's state is kept in a checkpoint
 
 `keys` and `kernels` pass on what maneuvers need of the shared package, which they do not import themselves.
 """

@@ -131,14 +131,17 @@ class Execution(NamedTuple):
         if not 0.0 <= allowed < 1e30:
             raise ValueError(f"the deadline of phase {name!r} is {allowed}")
         ship.cause = Cause.NEWS if self.thinking and self.thinking.missed_news else Cause.NONE
-        progress, deadline = self.progress.showing(phase.shown_as or name), float(ship.time + allowed)
+        progress, deadline = (
+            self.progress.showing(phase.shown_as or name),
+            float(ship.time + allowed - ship.context.time_slipped),
+        )
         thinking = Thinking() if phase.thinking_time else None
         return Execution(self.maneuver, self.order, progress, name, state, deadline, self.transitions + 1, thinking)
 
     def _bounded(self, command: Command, ship: Ship, is_first_look: bool) -> Command:
         """An order's first command may wake it at any time, since its last wake-up was another order's."""
         command.check()
-        latest = self.deadline
+        latest = self.deadline + ship.context.time_slipped
         if ship.time >= latest and not command.is_instant:
             raise Abort("deadline", f"phase {self.progress.phases[-1]} passed its deadline")
         if command.is_powered:

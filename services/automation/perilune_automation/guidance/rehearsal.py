@@ -86,7 +86,10 @@ def rehearse(order: Order | Mapping[str, Any] | Execution, ship: Ship, **changes
     if not isinstance(order, Execution):
         table = order.as_table() if isinstance(order, Order) else order
         order = Execution.of({**table, "force": True, "not_before": None, **changes}, ship)
-    trial = Trial(Ship(ShipContext(ship.name, ship.vehicle, ship.world, ship.context.targets), ship.row))
+    context = ShipContext(
+        ship.name, ship.vehicle, ship.world, ship.context.targets, time_slipped=ship.context.time_slipped
+    )
+    trial = Trial(Ship(context, ship.row))
     wake_ups, steering = [trial.ship], Command(Attitude.PROGRADE)
     for _ in range(_MOST_COMMANDS):
         try:

@@ -42,9 +42,11 @@ class ShipContext(NamedTuple):
     world: World
     targets: Mapping[str, Target]
     history: Sequence[dict[str, Any]] = ()
-    may_plan: Callable[["Ship", float], bool] = lambda ship, by: True
-    """Stands behind `Ship.can_plan_by`."""
     planning_time: float = 0.0
+    time_slipped: float = 0.0
+    """How long its order has waited for plans in all. Deadlines do not count that time."""
+    may_plan: Callable[["Ship", float], bool] = lambda ship, by: True
+    """It stands behind `Ship.can_plan_by`."""
 
 
 class Ship:

@@ -1,31 +1,29 @@
 """A ship's actor: its queue of orders, the one that it is flying, and the records of those that have ended."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from perilune_automation.guidance.command import Attitude, Command
 from perilune_automation.guidance.maneuver import Progress
 from perilune_automation.guidance.ship import Row, Ship, ShipContext, Status
-from perilune_automation.guidance.storage import StateReader, StateWriter, Stored, require_maneuver
-from perilune_automation.runtime.blackbox import ROUNDS
+from perilune_automation.runtime.blackbox import BLACK_BOX
+from perilune_automation.runtime.planning import OrderPlanning, ShardPlanning
 from perilune_automation.runtime.records import Ending, unstarted_record
 from perilune_automation.runtime.runner import OrderRunner, OrderState
+from perilune_automation.runtime.storage import StateReader, StateWriter, Stored, require_maneuver
 from perilune_shared.orbits.vectors import vector
 from perilune_shared.wire.messages import BRIEF_ORDERS, Event, KnownOrders, OrderRecord
-from perilune_shared.world.classes import Vehicle
 from perilune_shared.world.limits import MOST_ORDERS
-from perilune_shared.world.setting import World
-from perilune_shared.world.targets import Target
 
 
 class Actor:
     """It is a plain object, which costs nothing while it sleeps."""
 
-    def __init__(self, name: str, vehicle: Vehicle, world: World, targets: Mapping[str, Target]) -> None:
+    def __init__(self, context: ShipContext, owner: str | None, planning: ShardPlanning) -> None:
         self.history: list[OrderRecord] = []
         """The records of its last `MOST_ORDERS` finished orders."""
-        self.context = ShipContext(name, vehicle, world, targets, self.history)
+        self.context, self._owner, self._planning = context._replace(history=self.history), owner, planning
         self.queue: list[dict[str, Any]] = []
         self.runner: OrderRunner | None = None
         self._given = 0
@@ -50,7 +48,8 @@ class Actor:
         self.history[:], self.queue, self._given = saved["history"], list(saved["queue"]), saved["given"]
         for order in self.queue:
             require_maneuver(order["type"])
-        self.runner = saved["running"] and OrderRunner.load(saved["running"], reader)
+        if running := saved["running"]:
+            self.runner = OrderRunner.load(running, reader, self._planning_of(running["state"]["table"]))
         self._ids = dict(Counter(order["id"] for order in (*self.open_orders, *self.history)))
         for order_id, posted in saved["mailbox"].items():
             self.post(order_id, posted["time"], Ending(*(posted[field] for field in Ending._fields)))
@@ -103,6 +102,7 @@ class Actor:
         while not isinstance(outcome := self._fly(ship := Ship(self.context, row), events), Command):
             assert self.runner is not None
             runner, self.runner = self.runner, None
+            runner.planning.close(ship.name)
             self._file(runner.record(outcome, ship), events)
             if outcome.outcome == "aborted":
                 self.cancel(
@@ -117,7 +117,7 @@ class Actor:
             ship = Ship(self.context, row)
             running.append(self.runner.record(Ending("running"), ship))
             if self.runner.id not in self._mailbox:  # its wording may be what the watchdog is ending it for
-                ROUNDS.enter(ship.name, self.runner.id, ship.time)
+                BLACK_BOX.enter(ship.name, self.runner.id, ship.time)
                 running[0]["status_text"] = self.runner.status_text(ship)
         ended = self.history[-1:] if brief else self.history
         queued = self.queue[: BRIEF_ORDERS - len(running)] if brief else self.queue
@@ -130,11 +130,15 @@ class Actor:
             not_before = self.queue[0].get("not_before") or 0.0
             if not_before > ship.time and ship.status != Status.CRASHED:
                 return Command(wake_time=not_before)
-            self.runner = OrderRunner(OrderState(self.queue.pop(0)), Progress(ship.time, ship.delta_v))
+            table = self.queue.pop(0)
+            self.runner = OrderRunner(OrderState(table), Progress(ship.time, ship.delta_v), self._planning_of(table))
         if (posted := self._mailbox.get(self.runner.id)) and posted[0] <= ship.time:
             return posted[1]
-        ROUNDS.enter(ship.name, self.runner.id, ship.time)
-        return self.runner.wake(ship, events)
+        BLACK_BOX.enter(ship.name, self.runner.id, ship.time)
+        return self.runner.wake(ship, self._last_command, events)
+
+    def _planning_of(self, table: dict[str, Any]) -> OrderPlanning:
+        return OrderPlanning(self._planning, table["id"], self._owner)
 
     def _file(self, record: OrderRecord, events: list[Event]) -> None:
         self._mailbox.pop(record["id"], None)

@@ -44,8 +44,7 @@ class FailureDetector:
             await echoes.unsubscribe()
 
     async def send_heartbeat(self) -> None:
-        suspects = tuple(self.watchdog.suspects)
-        heartbeat = LeaderHeartbeat(self._name, self._build, self.generation, self.assignment.names, suspects)
+        heartbeat = LeaderHeartbeat(self._name, self._build, self.generation, self.assignment.names)
         await self._bus.publish(subjects.leader_heartbeat(self._world), heartbeat)
 
     async def check(self, check: Check) -> list[Checked]:

@@ -10,15 +10,13 @@ from perilune_shared.wire.heartbeats import FaultReport, WorkerHeartbeat
 from perilune_shared.wire.inputs import WatchdogAbort
 
 _REMEMBERED = 256
-"""The length of each list below, which bounds the leader's heartbeat. A repeated crash comes within a few reports."""
+"""The length of each list below. A repeated crash comes within a few reports."""
 
 
 class Watchdog:
     def __init__(self) -> None:
         self.aborts: list[WatchdogAbort] = []
         """The aborts that have yet to be admitted as inputs."""
-        self.suspects: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED)
-        """The ship and the order of each recent report."""
         self._crashes: deque[tuple[str, str, float]] = deque(maxlen=_REMEMBERED)
         self._reporters: deque[str] = deque(maxlen=_REMEMBERED)
 
@@ -31,13 +29,11 @@ class Watchdog:
     def reset(self) -> None:
         """Forget every order, once their world has been replaced."""
         self.aborts.clear()
-        self.suspects.clear()
         self._crashes.clear()
 
     def _weigh(self, fault: FaultReport) -> None:
         wake_up = fault.ship, fault.order_id, fault.time
-        self.suspects.append(wake_up[:2])
-        if fault.kind == "hang" or (fault.kind == "crash" and wake_up in self._crashes):
+        if fault.kind == "hang" or wake_up in self._crashes:
             self.aborts.append(WatchdogAbort(*wake_up, fault.reason))
-        elif fault.kind == "crash":
+        else:
             self._crashes.append(wake_up)

@@ -8,7 +8,7 @@ from perilune_scheduler.cursors import Cursors, LeaderEpoch
 from perilune_shared.formats import Tag
 from perilune_shared.wire.codec import message
 from perilune_shared.wire.control import WorldConfig
-from perilune_shared.wire.inputs import Input
+from perilune_shared.wire.inputs import Input, Slip
 from perilune_shared.wire.messages import Event
 from perilune_shared.wire.state import TimelineState
 from perilune_shared.world.groups import Group
@@ -41,6 +41,8 @@ class Step:
     busy: int
     ended: bool
     build: str
+    slips: list[Slip] = field(default_factory=list)
+    """The orders that did not wait for their plans on the way to `tick`."""
 
 
 @message(Tag.PACE)
