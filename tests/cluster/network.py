@@ -1,10 +1,14 @@
 """A bus and a store in memory that lose, repeat, delay and reorder by a seed, on a clock that skips all waiting."""
 
 import asyncio
+import heapq
+import itertools
+from functools import lru_cache, partial
 from types import SimpleNamespace
 
 from perilune_shared.wire.bus import Failed, NoSubscriber, Unanswered
 from perilune_shared.wire.codec import decode, encode
+from perilune_shared.wire.heartbeats import LeaderHeartbeat, WorkerHeartbeat
 from perilune_shared.wire.store import Conflict, Store, StoreFull
 from perilune_shared.world.errors import InputError
 
@@ -12,19 +16,37 @@ _STORE_WAIT = 0.3
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
+    """When nothing is ready to run, its clock jumps to the next timer. Timers that fall together keep their order."""
+
     def __init__(self):
         super().__init__()
-        self._now, self._selector = 0.0, SimpleNamespace(select=self._skip)
+        self._now, self._timers, self._order = 0.0, [], itertools.count()
 
     def time(self):
         return self._now
 
-    def _skip(self, seconds):
-        assert seconds is not None, "deadlock: nothing is left to wait for"
-        self._now += seconds
+    def call_soon(self, callback, *arguments, context=None):
+        self._ready.append(handle := asyncio.Handle(callback, arguments, self, context))
+        return handle
 
-    def _process_events(self, _):
-        pass
+    def call_at(self, when, callback, *arguments, context=None):
+        handle = asyncio.Handle(callback, arguments, self, context)
+        heapq.heappush(self._timers, (when, next(self._order), handle))
+        return handle
+
+    def call_later(self, delay, callback, *arguments, context=None):
+        return self.call_at(self._now + delay, callback, *arguments, context=context)
+
+    def _run_once(self):
+        ready, timers = self._ready, self._timers
+        while not self._stopping:
+            assert ready or timers, "deadlock: nothing is left to wait for"
+            if not ready and timers[0][0] > self._now:
+                self._now = timers[0][0]
+            while timers and timers[0][0] <= self._now:
+                ready.append(heapq.heappop(timers)[2])
+            if not (handle := ready.popleft())._cancelled:
+                handle._run()
 
     def _write_to_self(self):
         pass
@@ -32,7 +54,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
 def run_virtually(work, seconds=3_600):
     with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-        return runner.run(asyncio.wait_for(work, seconds))
+        return runner.get_loop().run_until_complete(asyncio.wait_for(work, seconds))
 
 
 class MemoryLog:
@@ -114,7 +136,24 @@ class Port:
             action() if self._held is None else self._held.append(action)
 
     async def publish(self, subject, message):
-        self._send(subject, message, None)
+        if not isinstance(message, WorkerHeartbeat | LeaderHeartbeat):
+            self._send(subject, message, None)
+            return
+        # Most messages are heartbeats, which are immutable, mostly the same, and handled without waiting.
+        heartbeat = _decoded(message)
+        for receiver, handler in self._network.handlers.get(subject, ()):
+            if not receiver._dead:
+                self._network.carry(self, receiver, partial(receiver.run_at_once, handler, heartbeat))
+
+    def run_at_once(self, work, *arguments):
+        """As `start`, for work that never waits. It saves making a task, which is much of what a seed costs."""
+        try:
+            work(*arguments).send(None)
+            raise AssertionError(f"{work} has waited")
+        except StopIteration:
+            pass
+        except Exception as error:
+            self._network.crashes.append(error)
 
     async def request(self, subject, message, timeout):
         answer = asyncio.get_running_loop().create_future()
@@ -132,7 +171,7 @@ class Port:
 
         return SimpleNamespace(unsubscribe=unsubscribe)
 
-    def call(self, receiver, work, answer):
+    def call(self, receiver, work, answer, waits=True):
         """Have another port do some work, and bring back its outcome."""
 
         async def serve():
@@ -143,7 +182,7 @@ class Port:
             if answer is not None and outcome is not _SILENCE:
                 self._network.carry(receiver, self, lambda: answer.done() or answer.set_result(outcome))
 
-        self._network.carry(self, receiver, lambda: receiver.start(serve()))
+        self._network.carry(self, receiver, lambda: receiver.start(serve()) if waits else receiver.run_at_once(serve))
 
     def _send(self, subject, message, answer):
         data = encode(message)
@@ -171,6 +210,11 @@ class Port:
 _SILENCE = object()
 
 
+@lru_cache(maxsize=256)
+def _decoded(heartbeat):
+    return decode(encode(heartbeat))
+
+
 class _RemoteLog:
     def __init__(self, port, broker, log):
         self._port, self._broker, self._log = port, broker, log
@@ -178,7 +222,9 @@ class _RemoteLog:
     def __getattr__(self, method):
         async def ask(*arguments, **keywords):
             answer = asyncio.get_running_loop().create_future()
-            self._port.call(self._broker, lambda: getattr(self._log, method)(*arguments, **keywords), answer)
+            self._port.call(
+                self._broker, lambda: getattr(self._log, method)(*arguments, **keywords), answer, waits=False
+            )
             return await _awaited(answer, _STORE_WAIT)
 
         return ask

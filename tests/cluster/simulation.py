@@ -103,11 +103,11 @@ class Simulation:
         self.network, self.processes, self._settings = Network(random, faults), [], settings
         self.client = Port(self.network)
         self.world = RemoteWorld(self.client, Broker())
-        self._numbers = itertools.count()
+        self.build, self._numbers = this_build(), itertools.count()
 
     def start(self, role, build=None):
         name = f"{self.network.random.getrandbits(16):04x}-{next(self._numbers)}"
-        self.processes.append(process := Process(self.network, role, name, build or this_build(), **self._settings))
+        self.processes.append(process := Process(self.network, role, name, build or self.build, **self._settings))
         return process
 
     def start_workers(self, each=1, build=None):

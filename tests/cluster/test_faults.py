@@ -18,6 +18,7 @@ from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, SetFuel, Spa
 from perilune_shared.wire.public import Refused
 
 DURATION, TICK = 400, 20
+FAULTS = ["kill", "kill", "freeze", "freeze", "terminate", "join", "outage", "blackout", "upgrade", "full", "full"]
 
 
 def orbit(altitude):
@@ -72,7 +73,7 @@ async def disturb(simulation, random):
         await a_busy_moment(simulation, random)
         role = random.choice(ROLES)
         victim = random.choice(simulation.of(role))
-        match random.choice(["kill", "kill", "freeze", "freeze", "terminate", "join", "outage", "blackout"]):
+        match random.choice(FAULTS):
             case "kill":
                 victim.kill()
                 await asyncio.sleep(random.uniform(0.001, 3.0))
@@ -89,6 +90,14 @@ async def disturb(simulation, random):
                 simulation.network.down = True
                 await asyncio.sleep(random.uniform(0.1, 3.0))
                 simulation.network.down = False
+            case "full":
+                for log in random.sample(simulation.network.store, random.randint(1, 4)):
+                    log.full = True
+                    asyncio.get_running_loop().call_later(random.uniform(0.1, 5.0), setattr, log, "full", False)
+            case "upgrade" if not simulation.world.config.recorded:  # which would end the recording
+                simulation.kill_all()
+                simulation.build += "+"
+                simulation.start_workers()
             case "blackout":
                 simulation.kill_all()
                 simulation.start_workers()
@@ -138,12 +147,13 @@ def undisturbed(given):
 def test_faults_change_no_bit_and_no_event(seed, monkeypatch):
     monkeypatch.setattr(journal, "LARGEST_ENTRY", 400 if seed % 5 else 20_000)  # so that records are torn, too
     monkeypatch.setattr(history, "LARGEST_ENTRY", 4_000)
+    monkeypatch.setattr(history, "_JOURNAL_TAIL", 1_000)  # so that events are archived
     monkeypatch.setattr("perilune_scheduler.driver._GRANT_SECONDS", 0.01)  # an unpaced world takes many steps
     monkeypatch.setattr("perilune._cluster.remote._POLL_SECONDS", 0.2)
     result, given, chunks = run_virtually(fly_through_faults(seed))
     expected = undisturbed(given)
     assert result.digest == expected.digest
-    assert result.events == expected.events
+    assert [event for event in result.events if event["kind"] != "upgraded"] == expected.events
     if chunks:
         recorded = [event for chunk in chunks for _, _, done in chunk.exchanges for event in done.events]
         assert perilune.Result(chunks[-1].report, recorded).events == expected.events

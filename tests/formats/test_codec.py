@@ -6,7 +6,7 @@ import msgpack
 import numpy as np
 import pytest
 
-from perilune_shared.dynamics.records import SEGMENT
+from perilune_shared.dynamics.records import SEGMENT, SHIP
 from perilune_shared.formats import FORMAT, FormatError, Tag, migrations
 from perilune_shared.formats.migrations import Migration
 from perilune_shared.wire import codec
@@ -68,6 +68,17 @@ def test_a_renamed_column_is_refused_and_not_read_as_zeros():
         decode(packed(2, tag, shape, columns))
 
 
+@pytest.mark.parametrize("shape", [(0,), (1,), (1, 1), (5,), (3, 2)])
+def test_a_table_keeps_every_bit_and_can_be_written_to(shape):
+    size = int(np.prod(shape))
+    table = np.frombuffer(np.random.default_rng(0).bytes(2 * size * SHIP.itemsize), SHIP).copy()[::2].reshape(shape)
+    table["now"]["fuel"] = 7.0
+    columns, loaded = content_of(table)[2], decode(encode(table))
+    assert columns["now.position"] == table["now"]["position"].tobytes() and len(columns["now.fuel"]) == 8 * bool(size)
+    assert (loaded.dtype, loaded.shape, loaded.tobytes()) == (SHIP, shape, table.tobytes())
+    assert loaded.flags.writeable and loaded.flags.aligned
+
+
 def test_rubbish_is_garbled():
     for data in (b"\xc1", packed(1, "Cancel"), encode(Cancel("a"))[:-1]):
         with pytest.raises(Garbled):
@@ -108,6 +119,6 @@ def test_a_column_that_is_added_later_gets_its_value_from_the_migration(next_for
     old = encode(table)
     later = np.dtype([("stage", "i8"), *(("propellant" if n == "fuel" else n, SEGMENT[n]) for n in SEGMENT.names)])
     change = Migration(FORMAT + 1, Tag.SEGMENT_TABLE, renamed={"fuel": "propellant"}, added={"stage": 7})
-    next_format(change, kind=later, fields={name: (name,) for name in later.names})
+    next_format(change, kind=later, columns=later, fields=dict.fromkeys(later.names))
     loaded = decode(old)
     assert loaded["stage"].tolist() == [7, 7, 7] and np.array_equal(loaded["propellant"], table["fuel"])

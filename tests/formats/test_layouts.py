@@ -39,15 +39,15 @@ def stored_messages():
     return found
 
 
-def column_type(dtype, path):
-    return column_type(dtype[path[0]], path[1:]) if path else f"{dtype.base.str}{list(dtype.shape) or ''}"
+def column_type(dtype):
+    return f"{dtype.base.str}{list(dtype.shape) or ''}"
 
 
 def todays_layouts():
     tables = [layout for layout in LAYOUTS.values() if isinstance(layout.kind, np.dtype)]
     return {
         "messages": stored_messages(),
-        "tables": {one.tag: {name: column_type(one.kind, path) for name, path in one.fields.items()} for one in tables},
+        "tables": {one.tag: {name: column_type(one.columns[name]) for name in one.fields} for one in tables},
         "codes": {kind.__name__: {code.name: code.value for code in kind} for kind in (Attitude, Cause, Status)},
     }
 

@@ -33,9 +33,11 @@ class Layout(NamedTuple):
     tag: Tag
     kind: Any
     """A message's class, or a table's dtype."""
-    fields: dict[str, tuple[str, ...]]
-    """The name of each field or column, with its path through a table's nested records."""
+    fields: dict[str, Any]
+    """The name of each field; or of each column, with the slice of a row's bytes that it has."""
     format: int
+    columns: Any = None
+    """A table's dtype with its nested records flattened into columns, such as `now.position`."""
 
 
 class _Extension(IntEnum):
@@ -53,7 +55,7 @@ def message(tag: Tag) -> Callable[[type[Message]], type[Message]]:
     """Let a dataclass be sent and stored under a tag."""
 
     def register(kind: Any) -> Any:
-        _register(tag, kind, {field.name: (field.name,) for field in dataclasses.fields(kind)})
+        _register(tag, kind, dict.fromkeys(field.name for field in dataclasses.fields(kind)))
         return kind
 
     return register
@@ -73,10 +75,10 @@ def decode(data: bytes) -> Any:
         raise Garbled(f"not a message: {error!r}") from error
 
 
-def _register(tag: Tag, kind: Any, fields: dict[str, tuple[str, ...]]) -> None:
+def _register(tag: Tag, kind: Any, fields: dict[str, Any], columns: Any = None) -> None:
     if tag in LAYOUTS:
         raise TypeError(f"two messages have the tag {tag}")
-    LAYOUTS[tag] = _BY_KIND[kind] = Layout(tag, kind, fields, layout_format(tag))
+    LAYOUTS[tag] = _BY_KIND[kind] = Layout(tag, kind, fields, layout_format(tag), columns)
 
 
 def _extend(value: Any) -> Any:
@@ -84,8 +86,7 @@ def _extend(value: Any) -> Any:
         code, content = _Extension.MESSAGE, [layout.tag, vars(value)]
     elif isinstance(value, np.ndarray) and value.dtype.names:
         layout = _BY_KIND[value.dtype]
-        columns = {name: _squeezed(_column(value, path), value.ndim) for name, path in layout.fields.items()}
-        code, content = _Extension.TABLE, [layout.tag, value.shape, columns]
+        code, content = _Extension.TABLE, [layout.tag, value.shape, _columns_of(value, layout)]
     elif isinstance(value, np.ndarray):
         return msgpack.ExtType(_Extension.ARRAY, encode([value.dtype.str, value.shape, value.tobytes()]))
     else:
@@ -93,10 +94,16 @@ def _extend(value: Any) -> Any:
     return msgpack.ExtType(code, encode(content if layout.format == 1 else [*content, layout.format]))
 
 
-def _squeezed(column: Table, table_dimensions: int) -> bytes:
+def _columns_of(table: Table, layout: Layout) -> dict[str, bytes]:
     """A column that is the same in every row, as most of a fleet's are, is sent as one row."""
-    data, row = column.tobytes(), column[(slice(1),) * table_dimensions].tobytes()
-    return row if data.startswith(data[len(row) :]) else data
+    if table.size == 1:  # as when a round wakes one ship, which is the commonest case
+        row = table.tobytes()
+        return {name: row[part] for name, part in layout.fields.items()}
+    flat, columns = table.view(layout.columns), {}
+    for name, part in layout.fields.items():
+        data, size = flat[name].tobytes(), part.stop - part.start
+        columns[name] = data[:size] if data.startswith(data[size:]) else data
+    return columns
 
 
 def _unpack(data: bytes) -> Any:
@@ -121,9 +128,12 @@ def _build_message(tag: str, fields: Fields, written_in: int = 1) -> Any:
 
 def _build_table(tag: str, shape: list[int], columns: Fields, written_in: int = 1) -> Table:
     layout, columns = _up_to_date(tag, columns, written_in)
+    if shape == [1] and written_in == layout.format:
+        return np.frombuffer(bytearray().join([columns[name] for name in layout.fields]), layout.kind).reshape(shape)
     table = np.zeros(shape, layout.kind)
-    for name, path in layout.fields.items():
-        column, values = _column(table, path), columns[name]
+    flat = table.view(layout.columns)
+    for name in layout.fields:
+        column, values = flat[name], columns[name]
         if type(values) is bytes:  # otherwise it is a migration's value for every row
             values = np.frombuffer(values, column.dtype)
             values = values.reshape(column.shape if values.size == column.size else column.shape[len(shape) :])
@@ -143,17 +153,16 @@ def _up_to_date(tag: str, fields: Fields, written_in: int) -> tuple[Layout, Fiel
     return layout, fields
 
 
-def _column(table: Table, path: tuple[str, ...]) -> Table:
-    return _column(table[path[0]], path[1:]) if path else table
-
-
-def _leaves(dtype: np.dtype[Any]) -> Iterator[tuple[str, ...]]:
+def _leaves(dtype: np.dtype[Any], prefix: str = "") -> Iterator[tuple[str, np.dtype[Any]]]:
     for name in dtype.names or ():
-        yield from ((name, *rest) for rest in _leaves(dtype[name])) if dtype[name].names else [(name,)]
+        yield from _leaves(dtype[name], f"{prefix}{name}.") if dtype[name].names else [(prefix + name, dtype[name])]
 
 
 def _register_table(tag: Tag, dtype: np.dtype[Any]) -> None:
-    _register(tag, dtype, {".".join(path): path for path in _leaves(dtype)})
+    columns = np.dtype(list(_leaves(dtype)))
+    assert columns.fields and columns.itemsize == dtype.itemsize, "a table's rows must have no padding"
+    parts = {name: slice(start, start + kind.itemsize) for name, (kind, start, *_) in columns.fields.items()}
+    _register(tag, dtype, parts, columns)
 
 
 # The layers below know nothing of the wire, so their types are registered here.
