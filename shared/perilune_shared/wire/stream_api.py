@@ -11,7 +11,7 @@ import structlog
 
 from perilune_shared.wire.bus import Unanswered
 from perilune_shared.wire.nats_bus import NatsBus
-from perilune_shared.wire.store import StoreFault
+from perilune_shared.wire.store import StoreFault, StoreFull
 from perilune_shared.wire.stream_settings import CLUSTER_REPLICAS, Config, StreamSpec
 
 Answer = dict[str, Any]
@@ -33,6 +33,14 @@ _PASSING = {
     10118,  # the stream is offline
     10164,  # another append is under way
 }
+_NO_ROOM = {
+    10002,  # the account's limit
+    10023,  # the server's limit
+    10028,  # there is no memory for a new stream
+    10047,  # there is no storage for a new stream
+}
+_WRITE_FAILED, _NO_ROOM_WORDS = 10077, ("maximum bytes", "maximum messages", "no space left")
+"""One code covers every write that fails. These words in its description mean a stream's own limit, or a full disk."""
 
 _log = structlog.get_logger()
 
@@ -120,7 +128,10 @@ class Stream:
             return None
         if code in _PASSING:
             raise Unanswered(self._spec.name)
-        raise _Refusal(code, f"JetStream refused stream {self._spec.name}: {answer['error'].get('description')}")
+        cause = f"JetStream refused stream {self._spec.name}: {answer['error'].get('description')}"
+        if code in _NO_ROOM or (code == _WRITE_FAILED and any(words in cause for words in _NO_ROOM_WORDS)):
+            raise StoreFull(cause)
+        raise _Refusal(code, cause)
 
     def _warn(self, event: str, cause: str) -> None:
         if cause not in self._warnings:

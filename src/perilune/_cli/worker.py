@@ -1,5 +1,6 @@
 """`perilune worker`."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -11,6 +12,9 @@ from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.stream_settings import MOST_REPLICAS
 from perilune_shared.wire.subjects import Role
 from perilune_shared.world.errors import InputError
+
+_LEAST_RETENTION = 10**6
+"""A smaller size has most likely lost its unit, and would throw away a world's events."""
 
 
 @app.command(epilog="Example: perilune worker physics --nats nats://127.0.0.1:4222")
@@ -31,6 +35,14 @@ def worker(
             help="A scheduler's copies of the world's streams. Left out: 3 on a cluster of three or more, else 1.",
         ),
     ] = None,
+    event_retention: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            envvar="PERILUNE_EVENT_RETENTION",
+            help="How much of the latest events a scheduler keeps, such as 2GB. Left out: 256MiB.",
+        ),
+    ] = None,
     planners: Annotated[
         int | None, typer.Option(min=1, max=256, help="The most planner processes that an automation worker runs.")
     ] = None,
@@ -43,9 +55,10 @@ def worker(
     import gc
 
     from perilune._cluster.supervisor import Incarnation, ProcessSupervisor
-    from perilune._cluster.worker import import_maneuvers, work
+    from perilune._cluster.worker import StoreSettings, import_maneuvers, work
     from perilune_automation.runtime.planners import planner_pool
 
+    store = StoreSettings(replicas) if event_retention is None else StoreSettings(replicas, _size(event_retention))
     gc.freeze()
     if role == "automation":
         import_maneuvers()
@@ -53,7 +66,16 @@ def worker(
         raise typer.Exit(
             ProcessSupervisor(partial(work, role, broker, metrics=address, new_planners=pool), watchdog).run()
         )
-    work(role, broker, Incarnation.first(), address, replicas)
+    work(role, broker, Incarnation.first(), address, store)
+
+
+def _size(text: str) -> int:
+    from pydantic import ByteSize, TypeAdapter, ValidationError
+
+    with suppress(ValidationError):
+        if (size := int(TypeAdapter(ByteSize).validate_python(text))) >= _LEAST_RETENTION:
+            return size
+    raise InputError(f"--event-retention takes a size of 1MB or more, such as 500MB or 2GiB, not {text!r}")
 
 
 def _listening_address(text: str) -> tuple[str, int]:

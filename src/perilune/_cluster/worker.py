@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import structlog
 
@@ -22,6 +22,7 @@ from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.gateway.server import Gateway
 from perilune_scheduler.live import LiveWorld
+from perilune_scheduler.persistence.history import EVENT_RETENTION
 from perilune_scheduler.worker import Scheduler
 from perilune_shared.formats import FormatError
 from perilune_shared.wire.broker import Broker, Unreachable
@@ -41,6 +42,13 @@ _SWITCH_SECONDS = 5e-4
 """Python's default would let a long round hold up each heartbeat's reads and writes for 5 ms."""
 
 _log = structlog.get_logger()
+
+
+class StoreSettings(NamedTuple):
+    """A scheduler's settings for its world's streams."""
+
+    replicas: int | None = None
+    event_retention: int = EVENT_RETENTION
 
 
 @cache
@@ -63,14 +71,14 @@ def work(
     broker: Broker,
     incarnation: Incarnation,
     metrics: tuple[str, int] | None = None,
-    replicas: int | None = None,
+    store: StoreSettings = StoreSettings(),  # noqa: B008  (it is immutable)
     new_planners: Callable[[], PlannerPool] = planner_pool,
 ) -> None:
-    """Until SIGTERM or SIGINT. Raises `Unreachable` if the broker or the scheduler refuses it."""
+    """Work until SIGTERM or SIGINT. Raises `Unreachable` if the broker, the store or the leader refuses this worker."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     structlog.contextvars.bind_contextvars(role=role, worker=incarnation.name, world=broker.world)
     with monitoring(metrics) as monitor:
-        asyncio.run(serve(role, broker, incarnation, monitor, replicas, new_planners))
+        asyncio.run(serve(role, broker, incarnation, monitor, store, new_planners))
 
 
 async def serve(
@@ -78,7 +86,7 @@ async def serve(
     broker: Broker,
     incarnation: Incarnation,
     monitor: Monitor,
-    replicas: int | None,
+    store: StoreSettings,
     new_planners: Callable[[], PlannerPool],
 ) -> None:
     stop, connected = asyncio.Event(), asyncio.Event()
@@ -98,7 +106,7 @@ async def serve(
                 connected.set()
                 monitor.connection = bus.connection
                 if role == "scheduler":
-                    duty = _schedule(bus, incarnation, stop, monitor, replicas)
+                    duty = _schedule(bus, incarnation, stop, monitor, store)
                 else:
                     duty = _host_shards(role, bus, incarnation, stop, new_planners())
                 await race(duty, bus.connection.closed.wait())
@@ -109,7 +117,7 @@ async def serve(
 
 
 async def _schedule(
-    bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event, monitor: Monitor, replicas: int | None
+    bus: NatsBus, incarnation: Incarnation, stop: asyncio.Event, monitor: Monitor, store: StoreSettings
 ) -> None:
     broker, world = bus.connection.broker, bus.connection.broker.world
 
@@ -124,7 +132,13 @@ async def _schedule(
             monitor.gateway = None
 
     monitor.scheduler = scheduler = Scheduler(
-        bus, jetstream_store(bus, world, replicas), world, incarnation.name, this_build(), serve_clients
+        bus,
+        jetstream_store(bus, world, store.replicas),
+        world,
+        incarnation.name,
+        this_build(),
+        serve_clients,
+        store.event_retention,
     )
     _log.info("ready", build=this_build())
     try:
