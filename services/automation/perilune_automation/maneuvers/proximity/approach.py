@@ -57,6 +57,9 @@ class ApproachState(NamedTuple):
     """Whether a last pulse has taken out what speed there was on arrival."""
 
 
+_Step = tuple[ApproachState, Command | Done | None]
+
+
 def is_within_reach(target: Point, ship: Ship, margin: float = 1.0) -> bool:
     """Whether the target is near enough and slow enough for the approach alone."""
     distance, speed = map(norm, offset(target, ship))
@@ -66,9 +69,7 @@ def is_within_reach(target: Point, ship: Ship, margin: float = 1.0) -> bool:
     return distance <= margin * farthest and speed <= margin * fastest
 
 
-def fly_approach(
-    approach: ApproachState, name: str, ship: Ship, haste: float, force: bool
-) -> tuple[ApproachState, Command | Done | None]:
+def fly_approach(approach: ApproachState, name: str, ship: Ship, haste: float, force: bool) -> _Step:
     """One wake-up of an approach to the target of this name. The outcome is None if the target is out of reach."""
     if approach.burn:
         burn, command = fly_burn(approach.burn, ship)
@@ -93,9 +94,7 @@ def fly_approach(
     return _close(approach._replace(burn=None), target, ship, haste, force)
 
 
-def _close(
-    approach: ApproachState, target: Point, ship: Ship, haste: float, force: bool
-) -> tuple[ApproachState, Command]:
+def _close(approach: ApproachState, target: Point, ship: Ship, haste: float, force: bool) -> _Step:
     """Keep to the time of arrival while that costs about what it was going to; otherwise choose another."""
     plan: _PulsePlan | None = None
     if ship.time < approach.arrival:
@@ -124,7 +123,7 @@ def _close(
     return _start(ApproachState(burn, plan.arrival, count, delta_v, next_look, braking), ship)
 
 
-def _start(approach: ApproachState, ship: Ship) -> tuple[ApproachState, Command]:
+def _start(approach: ApproachState, ship: Ship) -> _Step:
     burn, command = fly_burn(approach.burn, ship) if approach.burn else (None, None)
     return approach._replace(burn=burn), command or Command(wake_time=approach.next_look)
 
@@ -213,10 +212,8 @@ def _pairs(target: Point, ship: Ship, haste: float) -> Iterator[_PulsePlan | Non
 
 def _trains(target: Point, ship: Ship) -> Iterator[_PulsePlan | None]:
     distance, speed = map(norm, offset(target, ship))
-    unit_pulse = effort(1.0, ship)
-    natural = 4.0 * (unit_pulse.turn_time + speed * unit_pulse.burn_time) + 2.0 * math.sqrt(
-        distance * unit_pulse.burn_time
-    )
+    _, turning, burning, _ = effort(1.0, ship)
+    natural = 4.0 * (turning + speed * burning) + 2.0 * math.sqrt(distance * burning)
     spacing, trial = min(ship.circular_period / _PULSES_PER_ORBIT, max(natural, _SHORTEST_CLOSING)), Trial(ship)
     for count in _LONGER_TRAINS:
         yield _pulses_for(target, ship, ship.time + (count - 1) * spacing, count, trial)

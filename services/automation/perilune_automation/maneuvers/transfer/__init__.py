@@ -40,9 +40,8 @@ def _is_next_door(order: Rendezvous, ship: Ship) -> bool:
 def _start_over(order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     if state.attempt >= _MOST_ATTEMPTS:
         raise Abort("target_evades", f"the ship set out {state.attempt} times, and its goal was gone each time")
-    return JourneyState(state.delta_v_before, state.departed, attempt=state.attempt + 1), Goto(
-        _first_phase(order, ship)
-    )
+    afresh = JourneyState(state.delta_v_before, state.departed, attempt=state.attempt + 1)
+    return afresh, Goto(_first_phase(order, ship))
 
 
 def _begin_rendezvous(order: Rendezvous, ship: Ship) -> Start[JourneyState]:

@@ -1,8 +1,6 @@
 """How a journey ends: by an approach, by rounding off the orbit, or by a retreat to a safe orbit if it has failed."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from perilune_automation.guidance.command import Command
@@ -56,16 +54,16 @@ def loss_of_target(order: Journey, ship: Ship) -> Abort | None:
 
 def with_retreat(phase: Phase[Any, JourneyState]) -> Phase[Any, JourneyState]:
     """The same row, but an abort that would leave the ship falling or escaping first takes it to a safe orbit."""
-    return replace(phase, fly=partial(_fly_or_retreat, phase.fly), then=(*phase.then, "retreat"))
 
+    def fly(order: Journey, state: JourneyState, ship: Ship) -> Step:
+        try:
+            return phase.fly(order, state, ship)
+        except Abort as abort:
+            if ship.status != Status.FLYING or ship.delta_v == state.delta_v_before or ship.is_in_safe_orbit:
+                raise
+            return state._replace(failure=PendingAbort.of(abort), orbit_change=None), Goto("retreat")
 
-def _fly_or_retreat(fly: Callable[..., Step], order: Journey, state: JourneyState, ship: Ship) -> Step:
-    try:
-        return fly(order, state, ship)
-    except Abort as abort:
-        if ship.status != Status.FLYING or ship.delta_v == state.delta_v_before or ship.is_in_safe_orbit:
-            raise
-        return state._replace(failure=PendingAbort.of(abort), orbit_change=None), Goto("retreat")
+    return replace(phase, fly=fly, then=(*phase.then, "retreat"))
 
 
 def _approach(order: Rendezvous, state: JourneyState, ship: Ship) -> Step:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.maneuver import Abort
 from perilune_automation.maneuvers.proximity.approach import ApproachState
-from perilune_automation.maneuvers.transfer.ballistic.state import BallisticState
+from perilune_automation.maneuvers.transfer.ballistic.plan import BallisticState
 from perilune_automation.maneuvers.transfer.brachistochrone.trajectory import Flight
 
 

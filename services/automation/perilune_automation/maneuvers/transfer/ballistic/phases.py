@@ -1,9 +1,9 @@
 """Flies a ballistic plan: the rows that it adds to a journey's table of phases."""
 
-import math
+import math  # noqa: I001
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from perilune_automation.guidance.burns import Burn, Inertial, fly_burn
 from perilune_automation.guidance.command import Command
@@ -14,19 +14,12 @@ from perilune_automation.guidance.targeter import Failure
 from perilune_automation.maneuvers.orbit_change.target_orbit import TargetOrbit
 from perilune_automation.maneuvers.transfer import arrival
 from perilune_automation.maneuvers.transfer.ballistic.plan import (
-    CLOSING_RATE,
-    BallisticPlan,
-    CircularOrbit,
-    Constraints,
-    Destination,
-    burn_duration,
-    steering_of,
+    CLOSING_RATE, BallisticPlan, BallisticState, CircularOrbit, Constraints, Destination, burn_duration, steering_of,
     turn_time,
-)
+)  # fmt: skip
 from perilune_automation.maneuvers.transfer.ballistic.planner import best_plan
 from perilune_automation.maneuvers.transfer.ballistic.problem import SHARE_OF_HOHMANN_TIME, SPARE_TIME, pose
 from perilune_automation.maneuvers.transfer.ballistic.shooting import correct
-from perilune_automation.maneuvers.transfer.ballistic.state import BallisticState
 from perilune_automation.maneuvers.transfer.order import Journey, Rendezvous, Transfer
 from perilune_automation.maneuvers.transfer.state import JourneyState, PendingAbort
 from perilune_shared.orbits.vectors import norm, unit
@@ -225,13 +218,11 @@ def _destination(order: Journey, state: JourneyState, ship: Ship) -> Destination
 
 
 def _flight(state: JourneyState) -> BallisticState:
-    assert state.ballistic is not None
-    return state.ballistic
+    return cast(BallisticState, state.ballistic)
 
 
 def _plan(state: JourneyState) -> BallisticPlan:
-    assert state.ballistic is not None and state.ballistic.plan is not None
-    return state.ballistic.plan
+    return cast(BallisticPlan, _flight(state).plan)
 
 
 def _with(state: JourneyState, **changes: Any) -> JourneyState:

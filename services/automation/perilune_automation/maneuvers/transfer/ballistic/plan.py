@@ -9,9 +9,10 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from perilune_automation.guidance.burns import SHORTEST_BURN, Burn, Inertial
+from perilune_automation.guidance.engine import EngineEstimate
 from perilune_automation.guidance.points import Point
 from perilune_automation.guidance.ship import Body, Ship
-from perilune_automation.maneuvers.transfer.ballistic.conics.model import drift
+from perilune_automation.maneuvers.transfer.ballistic.conics.model import drifted_state
 from perilune_shared.orbits.anomaly import time_to_anomaly
 from perilune_shared.orbits.elements import orbit_normal, state_to_elements
 from perilune_shared.orbits.formulae import circular_speed
@@ -89,11 +90,8 @@ class BallisticPlan(NamedTuple):
         burn, left = self.burns[0], self.burns[0].left(ship)
         flown, middle = 1.0 - left / burn.delta_v, ship.time + 0.5 * burn_duration(ship, left)
         rest = Burn(ship.time, left, steering_of(burn)._replace(direction=burn.steering.command(middle).direction))
-        nodes = [
-            node._replace(place=(node.place - flown) / (1.0 - flown)) if node.place < 1.0 else node
-            for node in self.nodes
-            if node.place > flown
-        ]
+        ahead = (node for node in self.nodes if node.place > flown)
+        nodes = (node._replace(place=min((node.place - flown) / (1.0 - flown), node.place)) for node in ahead)
         return self.with_first_burn(rest)._replace(nodes=(self.nodes[0], *nodes)).constrained(earliest=ship.time)
 
 
@@ -127,7 +125,7 @@ class Conic(NamedTuple):
 
     def drifted(self, time: float) -> "Conic":
         body, span = self.body, time - self.time
-        return Conic(body, time, *drift(body.mu, body.j2_area, body.pole, self.position, self.velocity, span))
+        return Conic(body, time, *drifted_state(body.mu, body.j2_area, body.pole, self.position, self.velocity, span))
 
     def time_to_sweep(self, angle: float) -> float:
         """The time that it takes over an angle of less than a whole turn."""
@@ -216,9 +214,8 @@ def _spin(impulse: Impulse, duration: float) -> Vector:
 
 def _node_times(coast: Trajectory, start: float, end: float, depth: int = 0) -> list[float]:
     """Halves a coast until, in each part, the ship turns by about a radian or less, or doubles its distance."""
-    if depth >= _MOST_HALVINGS or (
-        depth >= 2 and end - start < min(_time_scale(coast(start)), _time_scale(coast(end)))
-    ):
+    is_short = depth >= 2 and all(end - start < _time_scale(coast(time)) for time in (start, end))
+    if is_short or depth >= _MOST_HALVINGS:
         return []
     middle = 0.5 * (start + end)
     return [*_node_times(coast, start, middle, depth + 1), middle, *_node_times(coast, middle, end, depth + 1)]
@@ -238,3 +235,20 @@ def _trim_times(times: list[float], start: float, end: float, most: int, gap: fl
         if not trims or time > trims[-1] + gap:
             trims.append(time)
     return trims
+
+
+class BallisticState(NamedTuple):
+    """What the ballistic strategies remember from one wake-up to the next."""
+
+    began: float
+    crosses: bool
+    """Whether it goes from one sphere of influence to another."""
+    plan: BallisticPlan | None = None
+    is_committed: bool = False
+    """Whether the next burn has had its last correction."""
+    engine: EngineEstimate = EngineEstimate()
+    has_news: bool = False
+    """Whether the target has done anything since the last correction."""
+    fallback_orbit: tuple[int, float] | None = None
+    """Once it has departed: the body that it is bound for, and how far from it the plan ends."""
+    plans: int = 0

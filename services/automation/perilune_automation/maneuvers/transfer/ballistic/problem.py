@@ -16,13 +16,7 @@ from perilune_automation.guidance.maneuver import Abort
 from perilune_automation.guidance.points import Coast, LagrangePoint, Point, System
 from perilune_automation.guidance.prediction import Trial
 from perilune_automation.guidance.ship import Body, Cause, Ship
-from perilune_automation.maneuvers.transfer.ballistic.conics.model import (
-    EPHEMERIS,
-    MOST_LEVELS,
-    MOST_PHASING_ORBITS,
-    MOST_SAMPLES,
-    SearchProblem,
-)
+from perilune_automation.maneuvers.transfer.ballistic.conics import model
 from perilune_automation.maneuvers.transfer.ballistic.plan import CircularOrbit, Constraints, Destination, turn_time
 from perilune_automation.maneuvers.transfer.order import Journey
 from perilune_shared.orbits.elements import apsides
@@ -40,7 +34,7 @@ SPARE_TIME = 0.98
 """The share of that limit which a plan uses. The rest is for trims."""
 _MOST_CROSSINGS = 8
 _FEWEST_SAMPLES = 48
-_OF_A_BODY, _OF_A_CRAFT = (12.0, MOST_SAMPLES), (1.0, MOST_SAMPLES // 2)
+_OF_A_BODY, _OF_A_CRAFT = (12.0, model.MOST_SAMPLES), (1.0, model.MOST_SAMPLES // 2)
 """These are the samples in each orbit, and the most in all. A body is far cheaper to ask."""
 
 
@@ -98,7 +92,7 @@ def _endpoints(ship: Ship, destination: Destination) -> tuple[Endpoint, Endpoint
     origin, now = Coast(ship), ship.time
     there = destination.centre if isinstance(destination, CircularOrbit) else _centre_of_target(destination, ship)
     here, free_from = ship.body, now
-    if here.parent and here not in there.lineage and _apoapsis(origin, here, now) > _bound_radius(here):
+    if here.parent and here not in there.lineage and ship.apsides[1] > _bound_radius(here):
         free = ship
         if norm(ship.position) < _FREE * here.soi:
             month = circular_period(here.mu, here.soi)
@@ -106,16 +100,17 @@ def _endpoints(ship: Ship, destination: Destination) -> tuple[Endpoint, Endpoint
         if free is ship or free.cause == Cause.ALTITUDE:
             here, free_from = here.parent, free.time
     top = next(body for body in here.lineage if body in there.lineage)
-    start = Endpoint(_descent(top, here), free_from=free_from).with_orbit(*origin.state(here, free_from))
+    up, down = (bottom.lineage[bottom.lineage.index(top) :: -1] for bottom in (here, there))
+    start = Endpoint(up, free_from=free_from).with_orbit(*origin.state(here, free_from))
     if isinstance(destination, CircularOrbit):
-        return start, Endpoint(_descent(top, there), destination.radius, destination.radius, is_circular_orbit=True)
+        return start, Endpoint(down, destination.radius, destination.radius, is_circular_orbit=True)
     if isinstance(destination, LagrangePoint):
         moon = destination.secondary
         separation = norm(ship.world.system.state(moon, destination.primary, now)[0])
         share = norm(destination.state(there, now)[0]) / separation
         low, high = (share * moon.semi_major_axis * (1.0 + sign * moon.eccentricity) for sign in (-1.0, 1.0))
-        return start, Endpoint(_descent(top, there), low, high, is_bound=False)
-    return start, Endpoint(_descent(top, there)).with_orbit(*destination.state(there, now))
+        return start, Endpoint(down, low, high, is_bound=False)
+    return start, Endpoint(down).with_orbit(*destination.state(there, now))
 
 
 def _centre_of_target(target: Point, ship: Ship) -> Body:
@@ -123,7 +118,7 @@ def _centre_of_target(target: Point, ship: Ship) -> Body:
         return target.secondary if target.number <= 2 and target.secondary in ship.body.lineage else target.primary
     body = target.body(ship.time)
     limit = body.soi if body in ship.body.lineage else _bound_radius(body)
-    return body.parent if body.parent and _apoapsis(target, body, ship.time) > limit else body
+    return body.parent if body.parent and apsides(body.mu, *target.state(body, ship.time))[1] > limit else body
 
 
 def _bound_radius(body: Body) -> float:
@@ -131,20 +126,12 @@ def _bound_radius(body: Body) -> float:
     return max(_BOUND * body.soi, 2.0 * body.radius)
 
 
-def _apoapsis(source: Point, body: Body, time: float) -> float:
-    return apsides(body.mu, *source.state(body, time))[1]
-
-
-def _descent(top: Body, bottom: Body) -> tuple[Body, ...]:
-    return bottom.lineage[bottom.lineage.index(top) :: -1]
-
-
 class TransferProblem(NamedTuple):
     origin: Coast
     destination: Destination
     start: Endpoint
     goal: Endpoint
-    search: SearchProblem
+    search: model.SearchProblem
     ephemerides: Table
     constraints: Constraints
     crash: float
@@ -158,7 +145,7 @@ class TransferProblem(NamedTuple):
         """The same transfer, for the ship as some first burns would leave it."""
         origin, ephemerides, problem = Coast(ship), self.ephemerides.copy(), self.search
         start = self.start.with_orbit(ship.position, ship.velocity)
-        latest = min(max(problem.latest, earliest), earliest + MOST_PHASING_ORBITS * start.period)
+        latest = min(max(problem.latest, earliest), earliest + model.MOST_PHASING_ORBITS * start.period)
         until = min(latest + start.period, problem.horizon)
         _sample_craft(ephemerides[problem.up - 1], start, origin, ship.time, until)
         problem = problem._replace(earliest=earliest, latest=latest)
@@ -168,9 +155,35 @@ class TransferProblem(NamedTuple):
 def pose(order: Journey, ship: Ship, destination: Destination, now: float, since: float) -> TransferProblem:
     """The ship can act from `now`, and its wait counts from `since`."""
     system, origin, (start, goal) = ship.world.system, Coast(ship), _endpoints(ship, destination)
-    if max(len(start.bodies), len(goal.bodies)) > MOST_LEVELS:
-        raise Abort("unreachable", f"the way leads through more than {MOST_LEVELS} nested spheres of influence")
-    problem = _problem(order, ship, destination, start, goal, now, since)
+    if max(len(start.bodies), len(goal.bodies)) > model.MOST_LEVELS:
+        raise Abort("unreachable", f"the way leads through more than {model.MOST_LEVELS} nested spheres of influence")
+    hohmann_time = half_period(start.bodies[0].mu, start.size, goal.size)
+    shortest, longest = _flight_times(order, start, goal, hohmann_time)
+    earliest = max(now + turn_time(ship), start.free_from)
+    final = now + _SHARE_OF_TIME_LEFT * (min(ship.world.system.end, LONGEST_RUN) - now)
+    if final - shortest <= earliest:
+        raise Abort("unreachable", f"the world's time runs out in {(final - now) / _DAY:,.1f} days, before any arrival")
+    if order.max_wait is None:
+        crosses = not isinstance(destination, CircularOrbit) and destination.body(ship.time) is not ship.body
+        latest = earliest + _default_wait(start, goal, crosses)
+    else:
+        latest = max(since + order.max_wait, earliest)
+    latest = max(_last_chance(ship, start.bodies[-1], min(latest, final - shortest)), earliest)
+    problem = model.SearchProblem(
+        up=len(start.bodies),
+        down=len(goal.bodies),
+        radius=float(destination.radius) if isinstance(destination, CircularOrbit) else 0.0,
+        earliest=earliest,
+        latest=latest,
+        shortest=shortest,
+        longest=longest,
+        horizon=min(latest + longest + hohmann_time, final),
+        hohmann_time=hohmann_time,
+        parabolic=order.strategy == "parabolic",
+        acceleration=ship.max_acceleration,
+        exhaust_speed=ship.vehicle.exhaust_speed,
+        turn_time=turn_time(ship),
+    )
     floors = tuple(min(start.floor(body), goal.floor(body)) for body in system.bodies)
     leaving = min(problem.latest + (start.period if start.is_bound else turn_time(ship)), problem.horizon)
     ephemerides = np.concatenate([
@@ -194,38 +207,6 @@ def pose(order: Journey, ship: Ship, destination: Destination, now: float, since
         parabolic_about=start.bodies[0].index if problem.parabolic else None,
     )
     return TransferProblem(origin, destination, start, goal, problem, ephemerides, constraints, crash)
-
-
-def _problem(
-    order: Journey, ship: Ship, destination: Destination, start: Endpoint, goal: Endpoint, now: float, since: float
-) -> SearchProblem:
-    hohmann_time = half_period(start.bodies[0].mu, start.size, goal.size)
-    shortest, longest = _flight_times(order, start, goal, hohmann_time)
-    earliest = max(now + turn_time(ship), start.free_from)
-    final = now + _SHARE_OF_TIME_LEFT * (min(ship.world.system.end, LONGEST_RUN) - now)
-    if final - shortest <= earliest:
-        raise Abort("unreachable", f"the world's time runs out in {(final - now) / _DAY:,.1f} days, before any arrival")
-    if order.max_wait is None:
-        crosses = not isinstance(destination, CircularOrbit) and destination.body(ship.time) is not ship.body
-        latest = earliest + _default_wait(start, goal, crosses)
-    else:
-        latest = max(since + order.max_wait, earliest)
-    latest = max(_last_chance(ship, start.bodies[-1], min(latest, final - shortest)), earliest)
-    return SearchProblem(
-        up=len(start.bodies),
-        down=len(goal.bodies),
-        radius=float(destination.radius) if isinstance(destination, CircularOrbit) else 0.0,
-        earliest=earliest,
-        latest=latest,
-        shortest=shortest,
-        longest=longest,
-        horizon=min(latest + longest + hohmann_time, final),
-        hohmann_time=hohmann_time,
-        parabolic=order.strategy == "parabolic",
-        acceleration=ship.max_acceleration,
-        exhaust_speed=ship.vehicle.exhaust_speed,
-        turn_time=turn_time(ship),
-    )
 
 
 def _flight_times(order: Journey, start: Endpoint, goal: Endpoint, usual: float) -> tuple[float, float]:
@@ -282,7 +263,7 @@ def _ephemerides(
     system: System, end: Endpoint, source: Destination, floors: Sequence[float], start: float, until: float
 ) -> Table:
     """An ephemeris for each body that an end hangs from, sampled from the real paths."""
-    ephemerides = np.zeros(len(end.bodies), EPHEMERIS)
+    ephemerides = np.zeros(len(end.bodies), model.EPHEMERIS)
     for ephemeris, body in zip(ephemerides, end.bodies, strict=True):
         ephemeris["mu"], ephemeris["pole"] = body.mu, body.pole
         ephemeris["floor"], ephemeris["ceiling"] = floors[body.index], 0.7 * body.soi

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perilune_automation.guidance.kernels import Record, jitable, kernel
+from perilune_automation.guidance.kernels import Record, jitable
 from perilune_shared.orbits.elements import inverse_semi_major_axis
 from perilune_shared.orbits.formulae import secular_rates
 from perilune_shared.orbits.kepler import conic_state
@@ -74,11 +74,8 @@ ARC = np.dtype(
         ("delta_v", "f8"),
         ("depth", "f8"),  # how far it passes below a floor, as a share of that radius
         ("burn_arc", "f8"),  # the angle that a circular orbit would sweep during its longest burn
-        # At each level from the common body down: the position, and the velocity on the arc.
-        ("leaving", "f8", (MOST_LEVELS, 2, 3)),
-        ("reaching", "f8", (MOST_LEVELS, 2, 3)),
-        ("before", "f8", 3),  # the ship's velocity before the one impulse, and after the other
-        ("after", "f8", 3),
+        ("states", "f8", (2, MOST_LEVELS, 2, 3)),  # on the arc, at each end and each level from the common body down
+        ("outside", "f8", (2, 3)),  # the ship's velocity before the one impulse, and after the other
         ("bend", "f8"),  # the angle from the departure at which the arc bends; zero if it doesn't
         ("phasing_time", "f8"),
         ("phasing_gain", "f8"),  # the factor by which the burn at that time multiplies the speed
@@ -119,12 +116,6 @@ def drifted_state(mu: float, j2_area: float, pole: Vector, r: Vector, v: Vector,
     normal = scale(1.0 / norm(momentum), momentum)
     r, v = rotate(r, normal, periapsis * span), rotate(v, normal, periapsis * span)
     return rotate(r, pole, node * span), rotate(v, pole, node * span)
-
-
-@kernel
-def drift(mu: float, j2_area: float, pole: Vector, r: Vector, v: Vector, span: float) -> tuple[Vector, Vector]:
-    """Python calls `drifted_state` through this kernel."""
-    return drifted_state(mu, j2_area, pole, r, v, span)
 
 
 @jitable
