@@ -7,12 +7,12 @@ is immutable and can be stored: a NamedTuple or a frozen dataclass of numbers, s
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
-from pydantic import StrictBool, TypeAdapter
+from pydantic import Field, StrictBool, TypeAdapter
 
 from perilune_automation.guidance.command import Command
-from perilune_automation.guidance.keys import Name, Span, UserTable
+from perilune_automation.guidance.keys import Name, Number, Span, UserTable
 from perilune_automation.guidance.ship import Ship
 from perilune_shared.wire.codec import decode, encode
 
@@ -24,7 +24,9 @@ class Order(UserTable):
     id: Name | None = None
     not_before: Span | None = None
     force: StrictBool = False
-    """Fly it even if it is predicted to fail."""
+    """Whether to fly it even if it is predicted to fail."""
+    reserve: Annotated[Number, Field(ge=0, le=100)] = 0.0
+    """The share of its predicted Δv that must be spare."""
 
 
 class Goto(NamedTuple):

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from perilune_automation.guidance.command import Command
 from perilune_automation.guidance.execution import Execution, plain
-from perilune_automation.guidance.maneuver import Abort, Done
+from perilune_automation.guidance.maneuver import Abort, Done, Order
 from perilune_automation.guidance.prediction import Trial
+from perilune_automation.guidance.rehearsal import rehearse
 from perilune_automation.guidance.ship import Cause, Row, Ship, ShipContext, Status
 from perilune_shared.world.classes import Vehicle
 from perilune_shared.world.setting import build_world
@@ -33,6 +34,8 @@ class Look(NamedTuple):
 def look(execution: Execution, ship: Ship) -> Look:
     entered = [execution]
     try:
+        if not execution.progress.phases:
+            _require_reserve(execution.order, ship)
         execution, outcome = execution.fly(ship, entered.append)
         if isinstance(outcome, Done):
             outcome = outcome._replace(details=dict(plain(outcome.details)))
@@ -41,6 +44,18 @@ def look(execution: Execution, ship: Ship) -> Look:
         return Look(entered[-1], ending)
     except (Exception, SystemExit) as error:
         return Look(entered[-1], Fault(f"{type(error).__name__}: {error}"))
+
+
+def _require_reserve(order: Order, ship: Ship) -> None:
+    """A rehearsal predicts any order's Δv. A maneuver that has a key of its own called `reserve` keeps its meaning."""
+    if order.force or not order.reserve:
+        return
+    owner = next(kind for kind in type(order).__mro__ if "reserve" in getattr(kind, "__annotations__", ()))
+    if owner is Order and (rehearsal := rehearse(order, ship)).completed:
+        needed, available = (1.0 + order.reserve) * rehearsal.delta_v, ship.delta_v_left
+        if needed > available:
+            reason = f"needs {rehearsal.delta_v:,.0f} m/s at {ship.body.name} and {order.reserve:.0%} in reserve"
+            raise Abort("insufficient_fuel", f"{reason}, has {available:,.0f}", needed=needed, available=available)
 
 
 Kind = tuple[str, str | None]
