@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from perilune_automation.guidance.command import Attitude, Command, command_table
+from perilune_automation.guidance.burns import Burn, fly_burn
+from perilune_automation.guidance.command import LONGEST_BLIND_BURN, Attitude, Command, command_table
 from perilune_automation.guidance.ship import Cause, Ship, Status, rows
 from perilune_shared.dynamics.path import ONLY
 from perilune_shared.dynamics.records import Table, new_ships
@@ -44,6 +45,15 @@ class Trial:
             if self.ship.cause != Cause.LIFTOFF:
                 return self.ship
             table["cause"] = Cause.NONE
+
+    def burn(self, burn: Burn) -> Ship:
+        """Coast to a burn and fly it to its end, or until the ship is dry or down."""
+        while self.ship.fuel > 0.0 and self.ship.cause != Cause.CONTACT:
+            burn, command = fly_burn(burn, self.ship)
+            if command is None:
+                break
+            self.fly(command._replace(wake_time=command.wake_time or self.ship.time + LONGEST_BLIND_BURN))
+        return self.ship
 
     def coast(self, until: float) -> Ship:
         """Coast to a time, from one sphere of influence to the next, unless the ship meets the ground first."""
