@@ -8,7 +8,7 @@ import time
 from functools import cache
 from typing import NamedTuple
 
-from benchmarks import ascents, basilisk, coasting, growth, live_world, scaling, startup
+from benchmarks import ascents, basilisk, bursts, coasting, growth, live_world, scaling, startup
 from perilune import matrix
 
 
@@ -61,6 +61,17 @@ def live():
     yield Row("Overruns of 100,000 live ships in 5 min", figures, world.overruns, 0)
 
 
+def burst():
+    outcome = bursts.measure(20_000)
+    for ships, one in (("20", outcome.few_ships), ("20,000", outcome.many_ships)):
+        yield Row(f"Orders a second, of 20,000 to {ships} ships", "", one.per_second, 1_000, is_floor=True)
+        yield Row("  Those that failed", "", one.failed, 0)
+        yield Row("  Seconds for another owner's slowest order", "", one.slowest_other, 0.5)
+        yield Row("  Seconds for which the longest tick was late", "", one.longest_delay, 0.2)
+    figures = f"each of the 500 has {outcome.telemetry.heavy:.1f}"
+    yield Row("Frames a second, beside a follower of 500 ships", figures, outcome.telemetry.bystander, 9, is_floor=True)
+
+
 def workers():
     pair = scaling.measure()
     figures = f"{pair.shared.seconds:.1f} s against {pair.alone.seconds:.1f} s; {pair.flight_speedup:.2f} in flight"
@@ -82,7 +93,7 @@ def start():
         yield Row(f"Seconds for the first, compiling {example}", "", startup.cold(example), 60)
 
 
-MEASURES = {measure.__name__: measure for measure in (coast, ascend, rendezvous, workers, grow, start, live)}
+MEASURES = {measure.__name__: measure for measure in (coast, ascend, rendezvous, workers, grow, start, burst, live)}
 
 if __name__ == "__main__":
     if strange := set(sys.argv[1:]) - set(MEASURES):

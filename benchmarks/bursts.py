@@ -26,6 +26,7 @@ from perilune_shared.wire.broker import Broker
 ORBIT = {"body": "Earth", "altitude": {"min": "500 km", "max": "1200 km"}, "true_anomaly": {"min": 0, "max": 360}}
 BYSTANDER = {"name": "bystander", "owner": "bob", "orbit": {"body": "Earth", "altitude": "800 km"}}
 WAIT = {"type": "wait", "duration": "1 h"}
+TICK = 0.1
 FEW_SHIPS, FOLLOWED, RATE, TELEMETRY_SECONDS = 20, 500, 10, 4
 _CLOCK_POLL_SECONDS, _ORDER_PAUSE = 0.01, 0.05
 
@@ -35,8 +36,8 @@ class Burst(NamedTuple):
     failed: int
     slowest_other: float
     """The longest that the other owner waited for a receipt, in seconds."""
-    longest_tick: float
-    """The longest that the other owner saw the same time in `info`. With no delay at all it is a tick, 0.1 s."""
+    longest_delay: float
+    """The longest that the other owner saw the same time in `info`, less the tick for which it should."""
 
 
 class Rates(NamedTuple):
@@ -54,13 +55,13 @@ class Outcome(NamedTuple):
 
 async def launch(broker, ships):
     fleet = {"name": "probe", "count": ships, "owner": "ada", "orbit": ORBIT}
-    plan = perilune.load({"world": {"tick": 0.1}, "ships": [BYSTANDER], "fleets": [fleet]})
+    plan = perilune.load({"world": {"tick": TICK}, "ships": [BYSTANDER], "fleets": [fleet]})
     async with open_world(broker) as world:
         await world.launch(plan, time_scale=1, keep_alive=True, replace=True, patience=None)
 
 
 async def stand_by(url):
-    """Until the world is stopped. Returns the slowest order and the longest tick."""
+    """Until the world is stopped. Returns the slowest order and the longest delay of a tick."""
     waits, changes = [], {}
     async with perilune.connect(url) as world:
 
@@ -77,7 +78,7 @@ async def stand_by(url):
             await asyncio.sleep(_CLOCK_POLL_SECONDS)
         ordering.cancel()
         await asyncio.gather(ordering, return_exceptions=True)
-    return max(waits), max(later - earlier for earlier, later in pairwise(changes.values()))
+    return max(waits), max(later - earlier for earlier, later in pairwise(changes.values())) - TICK
 
 
 async def follow(url, ships):

@@ -9,14 +9,15 @@ from random import Random
 import perilune
 from cluster.network import Network, Port, run_virtually
 from perilune._cluster.remote import RemoteWorld
+from perilune_automation.runtime.checking import answer_check
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
-from perilune_scheduler.gateway.world import Decision
+from perilune_scheduler.transaction import Decision
 from perilune_scheduler.worker import Scheduler
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.bus import Unanswered
 from perilune_shared.wire.heartbeats import Member, WorkerHeartbeat, this_build
-from perilune_shared.wire.messages import LookUp
+from perilune_shared.wire.messages import Check, LookUp
 from perilune_shared.wire.public import Refused
 from perilune_shared.wire.racing import race
 
@@ -91,7 +92,11 @@ class Process(Port):
         self.running = None
         self.host = host = physics_host(self) if self.role == "physics" else automation_host()
         member = Member(WORLD, WorkerHeartbeat(self.role, self.name, build, 0), host)
-        await member.join(self, host.handle)
+
+        async def handle(request):
+            return answer_check(request) if isinstance(request, Check) else await host.handle(request)
+
+        await member.join(self, handle)
         self.start(member.send_heartbeats(self, lambda: self.running))
         await race(member.stay(), self._stop.wait())
         await member.hand_over(self)

@@ -12,13 +12,13 @@ from typing import Any
 import structlog
 
 from perilune_scheduler.driver import TickDriver
-from perilune_scheduler.gateway.world import Boundary
 from perilune_scheduler.health import Health, Trouble
 from perilune_scheduler.persistence.checkpointer import Checkpointer
 from perilune_scheduler.persistence.history import History
 from perilune_scheduler.persistence.records import CheckpointStored, Step, WorldCreated
 from perilune_scheduler.recording.recorder import Recorder
 from perilune_scheduler.request_queue import RequestQueue, Submission, settle
+from perilune_scheduler.transaction import Boundary
 from perilune_shared.wire.bus import Failed
 from perilune_shared.wire.codec import encode
 from perilune_shared.wire.control import ChunkOffset

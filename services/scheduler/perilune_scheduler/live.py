@@ -6,11 +6,12 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from perilune_scheduler.cursors import Cursors
-from perilune_scheduler.gateway.world import Transaction, WorldInfo
+from perilune_scheduler.gateway.world import WorldInfo
 from perilune_scheduler.generation import Clients
 from perilune_scheduler.health import Health, Trouble
 from perilune_scheduler.persistence.history import History
 from perilune_scheduler.persistence.journal import Trimmed
+from perilune_scheduler.transaction import Transaction
 from perilune_shared.wire.codec import encode
 from perilune_shared.wire.control import ChunkOffset, ChunkReply, PollReply
 from perilune_shared.wire.messages import Check, Checked, Event

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from perilune_scheduler.gateway.world import Transaction
+from perilune_scheduler.transaction import Transaction
 from perilune_shared.wire.public import Refused
 
 Server = TypeVar("Server")

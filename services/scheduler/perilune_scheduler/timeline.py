@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from perilune_scheduler.reconciliation import Reconciler
-from perilune_shared.wire.inputs import Despawn, Input, Slip
+from perilune_shared.wire.inputs import Despawn, Input, Slip, Spawn
 from perilune_shared.wire.messages import (
     Event,
     Load,
@@ -85,7 +85,7 @@ class Timeline:
 
     def admit(self, inputs: list[Input]) -> Operation[list[Event]]:
         """Let inputs take effect at the present boundary."""
-        events = yield from self._grant(self._everywhere(Tick(self.tick, self.tick, inputs=inputs)))
+        events = yield from self._grant({k: Tick(self.tick, self.tick, its) for k, its in self._routed(inputs).items()})
         if self._unpublished:
             request = Tick(self.tick, self.tick, publish=sorted(self._unpublished))
             owners = {shard_of(name, self.shard_count) for name in self._unpublished}
@@ -146,6 +146,15 @@ class Timeline:
 
     def _everywhere(self, request: Any) -> dict[int, Any]:
         return dict.fromkeys(range(self.shard_count), request)
+
+    def _routed(self, inputs: list[Input]) -> dict[int, list[Input]]:
+        """The inputs for each shard that has any. The first is given all, since recordings read them from it."""
+        routed: dict[int, list[Input]] = {k: [] for k in range(self.shard_count)}
+        for change in inputs:
+            # Every shard keeps every station, and a fleet has members in many.
+            for k in routed if isinstance(change, Spawn | Despawn) else {0, shard_of(change.ship, self.shard_count)}:
+                routed[k].append(change)
+        return {k: its for k, its in routed.items() if its or k == 0}
 
     def _by_shard(self, names: Iterable[str]) -> dict[int, list[str]]:
         by_shard: dict[int, list[str]] = {}

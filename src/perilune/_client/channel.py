@@ -1,12 +1,13 @@
 """Asks a world's gateway until it answers. Every request is harmless to repeat."""
 
 import asyncio
+import itertools
 import math
 import time
 from contextlib import suppress
-from typing import Any
 
 from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
 
 from perilune._client.window import Window
 from perilune_shared.wire import public, requests, subjects
@@ -32,8 +33,9 @@ _UNSERVED = "no scheduler serves it; start the workers, and then `perilune run S
 class Channel:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._attempts: dict[asyncio.Task[Any], None] = {}
-        """The tries that are in flight, oldest first."""
+        self._inbox, self._numbers = connection.client.new_inbox(), itertools.count()
+        self._replies: dict[str, asyncio.Future[bytes]] = {}
+        """The requests in flight by their reply subjects, oldest first. No bytes stand for a loss."""
         changes = [verb for verb, kind in requests.VERBS.items() if issubclass(kind, requests.Change)]
         self._windows = dict.fromkeys(changes, Window(IN_FLIGHT))
         """All changes share one window, so that a cancellation does not overtake its order."""
@@ -41,6 +43,10 @@ class Channel:
         self._cause = _UNSERVED
         """Why the last try that failed did so."""
         connection.on_interruption.append(self._interrupt)
+
+    async def open(self) -> None:
+        """Listen for answers. The library's own `request` would cost each one a task more, and hear only one try."""
+        await self.connection.client.subscribe(f"{self._inbox}.*", cb=self._on_reply)
 
     async def ask(self, verb: str, request: Map, patience: float, address: Address | None = None) -> Map:
         """Raises `Refused`, or `Unreachable` if `patience` seconds pass with no answer.
@@ -97,22 +103,25 @@ class Channel:
 
     async def _exchange(self, subject: str, data: bytes, wait: float) -> Map | None:
         """None if the request or its answer was lost. A request that is only slow is still heard, after its repeats."""
-        connection, attempts = self.connection, list[asyncio.Task[Any]]()
+        connection, inbox = self.connection, f"{self._inbox}.{next(self._numbers)}"
         if connection.closed.is_set():
             raise Unreachable(f"the connection to the broker at {connection.broker.address} is closed")
+        waited = 0.0
         try:
-            while connection.client.is_connected and not any(attempt.done() for attempt in attempts):
-                attempts.append(asyncio.create_task(connection.client.request(subject, data, _LONGEST_WAIT)))
-                self._attempts[attempts[-1]] = None
-                await asyncio.wait(attempts, timeout=wait * len(attempts), return_when=asyncio.FIRST_COMPLETED)
+            while connection.client.is_connected:
+                reply = self._replies[inbox] = asyncio.get_running_loop().create_future()
+                try:
+                    async with asyncio.timeout(waited := min(waited + wait, _LONGEST_WAIT)):
+                        await connection.client.publish(subject, data, reply=inbox)
+                        if answer := await reply:
+                            return public.unpack(answer)
+                    break
+                except TimeoutError:
+                    continue
+        except NatsError:
+            pass
         finally:
-            for attempt in attempts:
-                del self._attempts[attempt]
-                attempt.cancel()
-            replies = await asyncio.gather(*attempts, return_exceptions=True)
-        for reply in replies:
-            if isinstance(reply, Msg):
-                return public.unpack(reply.data)
+            self._replies.pop(inbox, None)
         for denied in [subject, *(one for one in connection.denials if one.startswith("_inbox."))]:
             self.require_allowed(denied)
         return None
@@ -127,9 +136,15 @@ class Channel:
                 raise
         return None
 
+    async def _on_reply(self, message: Msg) -> None:
+        """The broker's word that nobody listens has no bytes."""
+        if (reply := self._replies.get(message.subject)) and not reply.done():
+            reply.set_result(message.data)
+
     def _interrupt(self) -> None:
-        for attempt in self._attempts:
-            attempt.cancel()
+        for reply in self._replies.values():
+            if not reply.done():
+                reply.set_result(b"")
 
 
 def _written(request: Map) -> bytes:

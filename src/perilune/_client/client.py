@@ -88,6 +88,7 @@ class Client:
         if self._channel is None:
             async with AsyncExitStack() as exits:
                 channel = Channel(await exits.enter_async_context(connection.connect(self._broker, self._broker.login)))
+                await channel.open()
                 await channel.require_world(min(_START_SECONDS, self._patience))
                 self._channel, self._exits = channel, exits.pop_all()
         return self

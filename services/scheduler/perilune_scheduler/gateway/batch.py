@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from perilune_scheduler.gateway.world import Boundary, Decision
+from perilune_scheduler.transaction import Boundary, Decision
 from perilune_shared.wire import inputs, requests
 from perilune_shared.wire.messages import KnownOrders, LookUp
 from perilune_shared.wire.public import Refused
@@ -154,8 +154,8 @@ class _Draft:
     def _order(self, change: Change, request: requests.Order, address: Address) -> Accepted:
         """It is the ship that remembers an order. The receipt only says when it was given."""
         ship, order = self._ship(address), change.checked()
-        if order["id"] != request.id:
-            raise Refused("invalid", f"order.id: {order['id']!r} differs from the request's id, {request.id!r}")
+        if (written_id := order.get("id")) != request.id:
+            raise Refused("invalid", f"order.id: {written_id!r} differs from the request's id, {request.id!r}")
         if earlier := ship.tables.get(request.id):
             if order != earlier:
                 raise Refused("id_in_use", f"ship {address.ship!r} has another order with the id {request.id!r}")

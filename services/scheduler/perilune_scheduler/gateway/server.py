@@ -99,7 +99,7 @@ class Gateway:
             _log.exception("request failed", verb=verb)
             answer = _FAILED
         await self._send(verb, message.reply, answer)
-        for inbox in repeats:
+        for inbox in set(repeats) - {message.reply}:
             await self._send(verb, inbox, {**answer, "repeat": True} if answer["ok"] else answer)
 
     async def _served(self, verb: str, address: Address | None, message: "Msg", repeats: list[str]) -> Map:

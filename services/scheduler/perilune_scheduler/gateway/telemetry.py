@@ -6,6 +6,7 @@ client who follows too much whose rate falls.
 
 import asyncio
 import heapq
+import itertools
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
@@ -22,6 +23,8 @@ from perilune_shared.wire.public import Map, Refused
 
 _BATCH = 100
 """The most ships in one report. A frame that falls due may have to wait for this many others."""
+_ROUNDING = 1e-6
+"""In seconds. Without it, a frame that is sent exactly when it is due could fall due at that moment again."""
 _SHARE = 0.2
 """The part of the scheduler's time that telemetry may take."""
 
@@ -59,8 +62,10 @@ class Telemetry:
         self.followed: dict[str, _Followed] = {}
         self._followers: dict[str, _Follower] = {}
         """The clients that are owed a frame or are resting, with the one that was served longest ago first."""
-        self._schedule: list[tuple[float, str]] = []
-        """A heap of when each ship is due. An entry that differs from its ship's `due` is out of date."""
+        self._schedule: list[tuple[float, int, str]] = []
+        """A heap of when each ship is due, with ties in the order of their last frames. An entry that differs from its
+        ship's `due` is out of date."""
+        self._entry_numbers = itertools.count()
         self._rests_until = 0.0
         """Until then, there is no time left over for a client that has used up its own part."""
         self._clock = asyncio.get_running_loop().time
@@ -102,7 +107,7 @@ class Telemetry:
 
     def _note_due_frames(self, now: float) -> None:
         while self._schedule and self._schedule[0][0] <= now:
-            due, name = heapq.heappop(self._schedule)
+            due, _, name = heapq.heappop(self._schedule)
             if (followed := self.followed.get(name)) and followed.due == due and self._is_leased(name, now):
                 followed.due = None
                 for client, _ in followed.leases:
@@ -141,8 +146,8 @@ class Telemetry:
         """Frames fall due on a grid, so that ships followed at one rate share a report."""
         followed = self.followed[name]
         period = 1.0 / max(rate for _, rate in followed.leases)
-        followed.due = min((now // period + 1.0) * period, max(followed.leases.values()))
-        heapq.heappush(self._schedule, (followed.due, name))
+        followed.due = min(((now + _ROUNDING) // period + 1.0) * period, max(followed.leases.values()))
+        heapq.heappush(self._schedule, (followed.due, next(self._entry_numbers), name))
 
     def _charge(self, frames: Counter[str], began: float, seconds: float) -> None:
         """Divide the cost of a batch among its clients, by their frames."""
@@ -157,7 +162,7 @@ class Telemetry:
 
     def _next_work(self) -> float | None:
         owed = [self._ready_at(follower) for follower in self._followers.values() if follower.backlog]
-        return min([*owed, *(due for due, _ in self._schedule[:1])], default=None)
+        return min([*owed, *(due for due, _, _ in self._schedule[:1])], default=None)
 
     async def _send(self, names: list[str]) -> None:
         shown = self._present(await self._view.report(names, brief=True))

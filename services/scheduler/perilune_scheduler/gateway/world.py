@@ -1,14 +1,13 @@
 """All that a gateway needs of a world. A recording can be a `WorldView`; only a live world has `WorldControls`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
 from perilune_scheduler.cursors import Cursors
-from perilune_shared.wire.inputs import Input
-from perilune_shared.wire.messages import Check, Checked, Event, LookUp, LookUpResult
+from perilune_scheduler.transaction import Transaction
+from perilune_shared.wire.messages import Check, Checked, Event
 from perilune_shared.wire.public import Map
 from perilune_shared.wire.state import WorldReport
-from perilune_shared.world.setting import World
 
 Presenter = Callable[[WorldReport], Map]
 """A presenter gives a report the shape of a result."""
@@ -63,33 +62,6 @@ class WorldView(Protocol):
     async def speed(self, time_scale: float | None) -> None: ...
 
     async def stop(self) -> None: ...
-
-
-class Boundary(NamedTuple):
-    """The world at the tick boundary where a transaction is decided."""
-
-    world: World
-    time: float
-    ended: bool
-    population: int
-    receipts: Mapping[str, int]
-    """The tick at which each of the latest changes was made."""
-    shards: list[LookUpResult]
-    """The answers to the transaction's query."""
-
-
-class Decision(NamedTuple):
-    inputs: list[Input]
-    receipts: list[str]
-
-
-class Transaction(Protocol):
-    """Nothing happens in the world between the answer to `query` and the taking in of what was decided from it."""
-
-    @property
-    def query(self) -> LookUp: ...
-
-    def decide(self, boundary: Boundary) -> Decision: ...
 
 
 class WorldControls(Protocol):
