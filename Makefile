@@ -5,7 +5,7 @@ BIN := .venv/bin
 export OPENBLAS_NUM_THREADS ?= 1
 export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin
 
-.PHONY: demo test lint bench nats-server
+.PHONY: demo test lint validate bench nats-server
 
 demo: .venv/.installed
 	$(BIN)/perilune run lunar-shuttle
@@ -20,6 +20,17 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+validate: .venv/.installed-dev nats-server
+	$(BIN)/pytest -rP tests/dynamics/test_coasting.py
+	$(BIN)/perilune matrix
+	$(BIN)/perilune matrix --attitude instant
+	$(BIN)/python -m benchmarks.rendezvous
+	PERILUNE_SEEDS=200 $(BIN)/pytest --numprocesses auto tests/rendezvous/test_brachistochrone.py -k any_chase
+	$(BIN)/python -m benchmarks.landings
+	$(BIN)/python -m benchmarks.missions
+	PERILUNE_SEEDS=10000 $(BIN)/pytest --numprocesses auto tests/cluster/test_faults.py
+	$(BIN)/python -m benchmarks.chaos
 
 bench: .venv/.installed-bench nats-server
 	$(BIN)/python -m benchmarks
