@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from perilune_automation.guidance.registry import find_maneuver
+from perilune_automation.runtime.registry import find_maneuver
 
 FOLDER = Path(__file__).parents[1] / "docs" / "phases"
 ORDERS = ["ascend", "burn", "change_orbit", "land", "transfer"]

@@ -13,7 +13,7 @@ import pytest
 
 from flying import Bench
 from perilune.guidance import Command, Done, Execution, Maneuver, Order, Phase, Start, register
-from perilune_automation.guidance.registry import _BUILT_IN, find_maneuver
+from perilune_automation.runtime.registry import _BUILT_IN, find_maneuver
 from perilune_automation.runtime.storage import fields_of
 from perilune_shared.formats import FormatError
 
@@ -98,7 +98,7 @@ def test_a_maneuver_that_is_gone_is_refused_at_load(monkeypatch):
     bench = Bench(SCENARIO)
     bench.advance()
     save = bench.run(bench.timeline.save())
-    monkeypatch.setattr("perilune_automation.guidance.registry._known", {})
+    monkeypatch.setattr("perilune_automation.runtime.registry._known", {})
     with pytest.raises(FormatError, match="maneuver 'doze' is missing"):
         bench.run(bench.timeline.load(save))
 

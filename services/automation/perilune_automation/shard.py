@@ -9,6 +9,7 @@ from perilune_automation.guidance.ship import ShipContext, rows
 from perilune_automation.runtime.actor import Actor
 from perilune_automation.runtime.planning import Planners, ShardPlanning
 from perilune_automation.runtime.records import Ending
+from perilune_automation.runtime.registry import open_order
 from perilune_automation.runtime.rulebook import Rulebook
 from perilune_automation.runtime.storage import Incompatible, StateReader, StateWriter
 from perilune_shared.dynamics.records import Table
@@ -217,7 +218,8 @@ class AutomationShard:
     def _actor(self, slot: int) -> Actor:
         if slot not in self._actors:
             group = self._roster.group(slot)
-            context = ShipContext(self._roster.names[slot], vehicle_of(self._world, group), self._world, self._targets)
+            name, vehicle = self._roster.names[slot], vehicle_of(self._world, group)
+            context = ShipContext(name, vehicle, self._world, self._targets, open_order)
             self._actors[slot] = Actor(context, group.table.get("owner"), self.planning)
         return self._actors[slot]
 

@@ -8,7 +8,6 @@ from pydantic_core import core_schema, to_jsonable_python
 
 from perilune_automation.guidance.command import LONGEST_BLIND_BURN, SHORTEST_SLEEP, Command
 from perilune_automation.guidance.maneuver import Abort, Done, Goto, Maneuver, Order, Outcome, Phase, Progress
-from perilune_automation.guidance.registry import find_maneuver, read_order
 from perilune_automation.guidance.ship import Cause, Row, Ship, Status
 from perilune_shared.world.targets import Publication, Target
 
@@ -47,8 +46,8 @@ class Execution(NamedTuple):
     @classmethod
     def of(cls, table: Mapping[str, Any], ship: Ship) -> "Execution":
         """An order as a scenario would give it. It begins when it is first flown."""
-        order = read_order(dict(table), ship.world)
-        return cls(find_maneuver(order.type), order, Progress(ship.time, ship.delta_v))
+        maneuver, order = ship.context.open_order(dict(table), ship.world)
+        return cls(maneuver, order, Progress(ship.time, ship.delta_v))
 
     def fly(self, ship: Ship, keep: Callable[["Execution"], None] | None = None) -> tuple["Execution", Command | Done]:
         """Fly one wake-up. `keep` is given it as it enters each phase, so that a fault need not undo those."""

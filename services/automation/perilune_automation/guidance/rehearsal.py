@@ -9,7 +9,7 @@ from perilune_automation.guidance.command import Attitude, Command
 from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.maneuver import Abort, Done, Order, require_delta_v
 from perilune_automation.guidance.prediction import Trial
-from perilune_automation.guidance.ship import Ship, ShipContext
+from perilune_automation.guidance.ship import Ship
 from perilune_shared.orbits.vectors import Vector, norm
 
 _MOST_COMMANDS = 30_000
@@ -86,10 +86,7 @@ def rehearse(order: Order | Mapping[str, Any] | Execution, ship: Ship, **changes
     if not isinstance(order, Execution):
         table = order.as_table() if isinstance(order, Order) else order
         order = Execution.of({**table, "force": True, "not_before": None, **changes}, ship)
-    context = ShipContext(
-        ship.name, ship.vehicle, ship.world, ship.context.targets, time_slipped=ship.context.time_slipped
-    )
-    trial = Trial(Ship(context, ship.row))
+    trial = Trial(Ship(ship.context._replace(history=(), may_plan=lambda ship, by: True), ship.row))
     wake_ups, steering = [trial.ship], Command(Attitude.PROGRADE)
     for _ in range(_MOST_COMMANDS):
         try:

@@ -41,6 +41,8 @@ class ShipContext(NamedTuple):
     vehicle: Vehicle
     world: World
     targets: Mapping[str, Target]
+    open_order: Callable[[Any, World], Any]
+    """Gives the maneuver and the parsed keys of an order's table."""
     history: Sequence[dict[str, Any]] = ()
     planning_time: float = 0.0
     time_slipped: float = 0.0

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from perilune_automation.guidance.registry import read_order
+from perilune_automation.runtime.registry import read_order
 from perilune_automation.runtime.rules import read_rule
 from perilune_shared.wire.messages import Check, Checked
 from perilune_shared.world.casting import Readers, read_group

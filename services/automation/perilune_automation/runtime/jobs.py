@@ -9,6 +9,7 @@ from perilune_automation.guidance.maneuver import Abort, Done, Order
 from perilune_automation.guidance.prediction import Trial
 from perilune_automation.guidance.rehearsal import rehearse
 from perilune_automation.guidance.ship import Cause, Row, Ship, ShipContext, Status
+from perilune_automation.runtime.registry import open_order
 from perilune_shared.world.classes import Vehicle
 from perilune_shared.world.setting import build_world
 from perilune_shared.world.targets import Publication, Target
@@ -85,7 +86,7 @@ class Job(NamedTuple):
         world = build_world(self.setting)
         targets = {self.target.name: Target(world.system, self.target)} if self.target else {}
         context = ShipContext(
-            self.name, self.vehicle, world, targets, self.history, self.planning_time, self.time_slipped
+            self.name, self.vehicle, world, targets, open_order, self.history, self.planning_time, self.time_slipped
         )
         trial = Trial(Ship(context, self.snapshot))
         while trial.ship.time < (self.coast.wake_time or 0.0) and trial.ship.status != Status.CRASHED:

@@ -17,10 +17,10 @@ import structlog
 from numba.core import event
 
 from perilune_automation.guidance.maneuver import Maneuver
-from perilune_automation.guidance.registry import find_maneuver
 from perilune_automation.runtime.blackbox import BLACK_BOX, how_it_ended
 from perilune_automation.runtime.jobs import Fault, Job, Kind, Look, kind_of
 from perilune_automation.runtime.planning import Ticket
+from perilune_automation.runtime.registry import find_maneuver
 
 PATIENCE = 15.0
 """By default, a job has hung once it has used this many seconds of CPU, not counting the compiler's."""

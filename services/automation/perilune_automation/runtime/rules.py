@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
-from perilune_automation.guidance.registry import read_order
+from perilune_automation.runtime.registry import read_order
 from perilune_shared.dynamics.records import Status
 from perilune_shared.world.errors import InputError, unknown
 from perilune_shared.world.limits import MOST_ORDERS

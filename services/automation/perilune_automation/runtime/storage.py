@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from perilune_automation.guidance.execution import Execution, Thinking
 from perilune_automation.guidance.maneuver import Maneuver, Progress
-from perilune_automation.guidance.registry import find_maneuver, read_order
 from perilune_automation.guidance.ship import as_table, rows
+from perilune_automation.runtime.registry import find_maneuver, read_order
 from perilune_shared.wire.codec import decode, encode
 from perilune_shared.world.errors import InputError
 from perilune_shared.world.setting import World

@@ -23,15 +23,20 @@ from perilune_automation.guidance.maneuver import (
 )
 from perilune_automation.guidance.prediction import Trial
 from perilune_automation.guidance.ship import Cause, Ship, Status
-from perilune_automation.maneuvers.manual.anomaly_trigger import Trigger, anomaly_of, await_trigger, set_trigger
 from perilune_automation.maneuvers.manual.steer import Direction
+from perilune_shared.orbits import elements
+from perilune_shared.orbits.anomaly import time_to_anomaly
 from perilune_shared.orbits.elements import orbit_normal
-from perilune_shared.orbits.vectors import Vector, angle_between, norm, scale, unit
+from perilune_shared.orbits.vectors import Vector, angle_about, angle_between, cross, dot, norm, rotate, scale, unit
 
 Heading = Literal["prograde", "retrograde", "normal", "antinormal", "radial", "antiradial"]
 _SLACK = 60.0
 _LONG_COAST = 1e6
 """Foreseeing a coast of this many seconds takes some milliseconds."""
+_GRACE = 0.01
+"""A ship this few radians past an anomaly is still on it."""
+_WOBBLES = 4.0
+"""An eccentricity of this many times J2's wobble keeps the osculating anomaly going round."""
 
 
 class At(UserTable):
@@ -53,6 +58,17 @@ class BurnOrder(Order):
     ] = "prograde"
     at: At | None = None
     finite: StrictBool = False
+
+
+class Trigger(NamedTuple):
+    anomaly: float
+    origin: Literal["periapsis", "node", "mean_periapsis"]
+    """What the anomaly counts from."""
+    armed_at: float
+    """Until then the ship is still leaving a crossing that has been used."""
+    expected_at: float
+    bearing: Vector
+    """Where the crossing is, for an anomaly that doesn't count from the osculating periapsis."""
 
 
 class BurnState(NamedTuple):
@@ -80,7 +96,7 @@ def _resume(order: BurnOrder, progress: Progress, ship: Ship) -> Start[BurnState
 def _scheduled(order: BurnOrder, ship: Ship) -> Start[BurnState]:
     at, trigger = order.at or At(time=ship.time), None
     if at.true_anomaly is not None:
-        trigger = set_trigger(math.radians(at.true_anomaly), ship, _last_used(at.true_anomaly, ship))
+        trigger = _set_trigger(math.radians(at.true_anomaly), ship, _last_used(at.true_anomaly, ship))
     state = BurnState(trigger, Burn(max(at.time or 0.0, ship.time), order.delta_v, _steering(order)), {})
     if order.finite:
         require_engine(ship)
@@ -89,6 +105,73 @@ def _scheduled(order: BurnOrder, ship: Ship) -> Start[BurnState]:
         ignition = max(there.time - 0.5 * ship.burn_time(order.delta_v), turned)
         state = BurnState(None, state.burn._replace(ignition=ignition), _details(state, there))
     return Start(state, "coast" if state.trigger or state.burn.ignition > ship.time else "burn")
+
+
+def _set_trigger(anomaly: float, ship: Ship, used_at: float) -> Trigger | None:
+    """The trigger for an anomaly; None if the ship is there now. `used_at` is when a burn last fired there."""
+    if ship.status == Status.LANDED:
+        raise Abort("not_in_orbit", "a landed ship has no true anomaly")
+    origin = _origin(anomaly, ship)
+    past = math.remainder(_anomaly_of(origin, ship) - anomaly, math.tau)
+    grace_time = _GRACE * dot(ship.position, ship.position) / max(norm(cross(ship.position, ship.velocity)), 1e-9)
+    used = abs(past) <= _GRACE and ship.time - used_at <= 3.0 * grace_time
+    if -1e-9 <= past <= _GRACE and not used:
+        return None
+    size, eccentricity, *_ = ship.elements
+    lead = 3.0 * _GRACE if used else 0.0
+    wait = time_to_anomaly(
+        ship.body.mu, size, eccentricity if origin == "periapsis" else 0.0, anomaly + past + lead, anomaly
+    )
+    if wait == math.inf:
+        raise Abort(
+            "unreachable_anomaly", f"this open orbit will never reach a true anomaly of {math.degrees(anomaly):g}°"
+        )
+    armed_at = ship.time + lead / _GRACE * grace_time
+    return Trigger(anomaly, origin, armed_at, armed_at + wait, _bearing(anomaly, origin, ship))
+
+
+def _await_trigger(trigger: Trigger, ship: Ship) -> tuple[Trigger, Command | None]:
+    """The trigger as it now stands, and the command to wait for it. There is none once the ship is there."""
+    if ship.cause in (Cause.ANOMALY, Cause.BEARING):
+        return trigger, None
+    if ship.time < trigger.armed_at:
+        return trigger, Command(wake_time=trigger.armed_at)
+    wait = trigger.expected_at - trigger.armed_at
+    if trigger.origin == "periapsis":
+        return trigger, Command(wake_anomaly=trigger.anomaly)
+    if trigger.origin == "node" and ship.time <= (nearly := trigger.expected_at - 0.05 * wait):  # the node drifts
+        trigger = trigger._replace(bearing=_bearing(trigger.anomaly, "node", ship))
+        return trigger, Command(wake_bearing=trigger.bearing, wake_time=nearly if ship.time < nearly else None)
+    return trigger, Command(wake_bearing=trigger.bearing)
+
+
+def _anomaly_of(origin: str, ship: Ship) -> float:
+    return angle_about(orbit_normal(ship.position, ship.velocity), _zero_direction(origin, ship), ship.position)
+
+
+def _origin(anomaly: float, ship: Ship) -> Literal["periapsis", "node", "mean_periapsis"]:
+    eccentricity = ship.elements.eccentricity
+    if eccentricity < elements.CIRCULAR:
+        return "node"
+    wobble = 1.5 * abs(ship.body.j2_area) / dot(ship.position, ship.position)
+    at_an_apsis = abs(math.sin(anomaly)) < 1e-12  # the radius has a minimum and a maximum on any orbit
+    return "periapsis" if at_an_apsis or eccentricity > _WOBBLES * wobble else "mean_periapsis"
+
+
+def _zero_direction(origin: str, ship: Ship) -> Vector:
+    body, position, velocity = ship.body, ship.position, ship.velocity
+    if origin == "periapsis":
+        return elements.eccentricity_vector(body.mu, position, velocity)
+    if origin == "mean_periapsis":
+        return elements.mean_eccentricity_vector(body.mu, body.j2_area, body.pole, position, velocity)
+    node = cross(body.pole, orbit_normal(position, velocity))
+    return (
+        node if norm(node) > 1e4 * elements.EQUATORIAL else body.equator[0]
+    )  # third bodies tilt an equatorial orbit a little
+
+
+def _bearing(anomaly: float, origin: str, ship: Ship) -> Vector:
+    return rotate(unit(_zero_direction(origin, ship)), orbit_normal(ship.position, ship.velocity), anomaly)
 
 
 def _last_used(anomaly: float, ship: Ship) -> float:
@@ -108,7 +191,7 @@ def _foresee(state: BurnState, ship: Ship) -> Ship:
     if trigger is None:
         return trial.coast(state.burn.ignition)
     while trial.ship.time < limit and trial.ship.status != Status.CRASHED:
-        trigger, command = await_trigger(trigger, trial.ship)
+        trigger, command = _await_trigger(trigger, trial.ship)
         if command is None:
             return trial.ship
         trial.fly(command._replace(wake_time=command.wake_time or limit))
@@ -122,7 +205,7 @@ def _coast(order: BurnOrder, state: BurnState, ship: Ship) -> tuple[BurnState, O
         return state, (order.finite and fly_burn(state.burn, ship)[1]) or Command(wake_time=state.burn.ignition)
     if ship.cause in (Cause.SOI, Cause.CONTACT):
         raise Abort("unreachable_anomaly", f"the ship left its orbit for {ship.body.name} before that true anomaly")
-    trigger, command = await_trigger(state.trigger, ship)
+    trigger, command = _await_trigger(state.trigger, ship)
     return state._replace(trigger=trigger), command or Goto("burn")
 
 
@@ -153,7 +236,7 @@ def _direction(order: BurnOrder, ship: Ship) -> Vector:
 
 
 def _details(state: BurnState, ship: Ship) -> dict[str, Any]:
-    anomaly = anomaly_of(state.trigger.origin, ship) if state.trigger else ship.elements.true_anomaly
+    anomaly = _anomaly_of(state.trigger.origin, ship) if state.trigger else ship.elements.true_anomaly
     return {
         "true_anomaly": round(math.degrees(anomaly), 9) % 360.0,
         "scheduled_dt": ship.time % ship.world.options.tick,

@@ -70,6 +70,12 @@ def read_order(table: Any, world: World, place: Place = dotted) -> Order:
     return parse(maneuver.order, {**table, key: name}, place, world)  # type: ignore[no-any-return]
 
 
+def open_order(table: Any, world: World) -> tuple[Maneuver[Any, Any], Order]:
+    """The toolkit is given this, so that it can fly any order as a sub-maneuver without knowing of any."""
+    order = read_order(table, world)
+    return find_maneuver(order.type), order
+
+
 def _storable(maneuver: Maneuver[Any, Any]) -> Maneuver[Any, Any]:
     """Better to learn now that a checkpoint cannot hold its state, than in the middle of a recovery."""
     try:
