@@ -80,8 +80,8 @@ def families(route: Route, limits: Limits) -> Iterator[list[Guess]]:
         for arrival in (time for time in arrivals if time > soonest):
             if norm((finish := _finish(route, start, arrival, angle)).position) <= route.body.clear_radius:
                 break
-            for kind, boost, brake in _paths(route, start, finish, arrival - ignition):
-                if guess := _with_finite_burns(ship, ignition, arrival, boost, brake):
+            for kind, boost, brake in _paths(route, arrival - ignition, start, finish):
+                if guess := _finite(ship, ignition, arrival, boost, brake):
                     found.setdefault(kind, []).append(guess)
         yield from found.values()
 
@@ -105,7 +105,7 @@ def trajectory_of(guess: Guess, ship: Ship) -> Trajectory:
 def braking_only(route: Route, is_braking: bool) -> Trajectory:
     """For a ship whose boost is over: one straight burn that stops it where its coast comes nearest to its goal."""
     ship, throttle = route.ship, max(_BRAKING_THROTTLE, route.ship.vehicle.min_throttle)
-    ignition, braking = ship.time, 0.0
+    ignition, braking, nodes = ship.time, 0.0, range(_PIECES + 1)
     for _ in range(_PLACES):
         position, velocity = route.coast.state(route.body, ignition)
         end = route.goal.state(route.body, ignition + braking) if route.goal else _joining(route, position, velocity)
@@ -113,10 +113,8 @@ def braking_only(route: Route, is_braking: bool) -> Trajectory:
         braking = max(ship.burn_time(norm(change)) / throttle, 1e-3)
         short = dot(along(sub(end[0], position), -braking, mean), change) / min(-dot(change, change), -1e-9)
         ignition = ship.time if is_braking else max(ship.time, ignition + 0.5 * short)
-    times = tuple(np.linspace(ignition, ignition + braking, _PIECES + 1).tolist())
-    return Trajectory(
-        Piecewise((ship.time,), (ship.pointing,)), Piecewise(times, (unit(change),) * len(times)), throttle, end
-    )
+    brake = Piecewise(tuple(ignition + braking * k / _PIECES for k in nodes), (unit(change),) * len(nodes))
+    return Trajectory(Piecewise((ship.time,), (ship.pointing,)), brake, throttle, end)
 
 
 def _joining(route: Route, position: Vector, velocity: Vector) -> tuple[Vector, Vector]:
@@ -154,14 +152,10 @@ def _finish(route: Route, start: _Endpoint, time: float, angle: float) -> _Endpo
     return _Endpoint(body, position, scale(-1.0, velocity), (centre[0], scale(-1.0, centre[1])))
 
 
-def _paths(
-    route: Route, start: _Endpoint, finish: _Endpoint, span: float
-) -> Iterator[tuple[object, _Departure, _Departure]]:
+def _paths(route: Route, span: float, *ends: _Endpoint) -> Iterator[tuple[object, _Departure, _Departure]]:
     """Each kind of path, with its burns: a conic of the common body, either way round, or a line out of its well."""
-    ends, mu = (start, finish), route.common.mu
-    places, paces = zip(
-        *((end.position, end.velocity) if end.body is route.common else end.centre for end in ends), strict=True
-    )
+    (start, finish), mu = ends, route.common.mu
+    places, paces = zip(*(end[1:3] if end.body is route.common else end.centre for end in ends), strict=True)
     normal, kinds = orbit_normal(places[0], paces[0]), [_direct if end.body is route.common else _climb for end in ends]
     orbits = span / circular_period(mu, 0.5 * (norm(places[0]) + norm(places[1])))
     whole = product([1.0], range(max(1, int(orbits) - 1), int(orbits + 1.2)), (False, True))
@@ -190,11 +184,11 @@ def _climb(start: _Endpoint, excess: Vector) -> _Departure:
 
 
 def _as_impulse(burn: _Departure, delay: float = 0.0) -> _Departure:
-    if burn.excess is None:
+    start, _, _, excess = burn
+    if excess is None:
         return burn
-    start = burn.start
     position, velocity = propagate(start.body.mu, start.position, start.velocity, delay) if delay else start[1:3]
-    leaving = hyperbolic_velocity(start.body.mu, position, along(burn.excess, 1e-3, _ASKEW))
+    leaving = hyperbolic_velocity(start.body.mu, position, along(excess, 1e-3, _ASKEW))
     return _direct(start._replace(position=position, velocity=velocity), sub(leaving, velocity))
 
 
@@ -205,20 +199,14 @@ def _with_gravity_loss(burn: _Departure, acceleration: float) -> float:
     return burn.delta_v + max(spiral - burn.delta_v, 0.0) / (1.0 + strength / 0.2)
 
 
-def _with_finite_burns(
-    ship: Ship, ignition: float, arrival: float, boost: _Departure, brake: _Departure
-) -> Guess | None:
+def _finite(ship: Ship, ignition: float, arrival: float, boost: _Departure, brake: _Departure) -> Guess | None:
     """A burn covers only half the ground of an impulse meanwhile, so it is longer. None if the engine is too weak."""
     boost = _as_impulse(boost) if ship.burn_time(boost.delta_v) < _IMPULSIVE * boost.start.radian else boost
-    sizes = [_with_gravity_loss(burn, ship.max_acceleration) for burn in (boost, brake)]
-    if (share := ship.burn_time(sum(sizes)) / (arrival - ignition)) >= 0.5:
+    first, last = (_with_gravity_loss(burn, ship.max_acceleration) for burn in (boost, brake))
+    if (share := ship.burn_time(first + last) / (arrival - ignition)) >= 0.5:
         return None
-    factor = 2.0 / (1.0 + math.sqrt(1.0 - 2.0 * share))
-    boost, brake, total = (
-        boost._replace(delta_v=factor * sizes[0]),
-        brake._replace(delta_v=factor * sizes[1]),
-        factor * sum(sizes),
-    )
+    total = (factor := 2.0 / (1.0 + math.sqrt(1.0 - 2.0 * share))) * (first + last)
+    boost, brake = boost._replace(delta_v=factor * first), brake._replace(delta_v=factor * last)
     has_time = ship.burn_time(total) + flip_time(ship) < arrival - ignition
     weak = [burn for burn in (boost, brake) if ship.max_acceleration < 0.02 * burn.start.gravity]
     spirals = any(ship.burn_time(burn.delta_v) > _SPIRAL * burn.start.radian for burn in weak)

@@ -38,11 +38,10 @@ _MOST_PLANS, _CAUTION_IN_FLIGHT = 8, 0.5
 
 
 def _route(order: Journey, ship: Ship) -> Route:
-    if isinstance(order, Rendezvous):
-        return Route(ship, (goal := locate(order.target, ship)).body(ship.time), goal)
-    assert isinstance(order, Transfer)
-    body, radius = order.final_orbit(ship)
-    return Route(ship, body, None, radius)
+    if isinstance(order, Transfer):
+        return Route(ship, *order.final_orbit(ship))
+    assert isinstance(order, Rendezvous)
+    return Route(ship, (goal := locate(order.target, ship)).body(ship.time), goal=goal)
 
 
 def _plan(order: Journey, state: JourneyState, ship: Ship, started: float | None = None) -> tuple[JourneyState, Goto]:
@@ -83,8 +82,7 @@ def _go_on(order: Journey, state: JourneyState, flight: Flight, ship: Ship) -> t
 def _fly(stage: str, order: Journey, state: JourneyState, ship: Ship) -> tuple[JourneyState, Outcome]:
     flight = state.brachistochrone
     assert flight is not None
-    if flight.engine.stretch:
-        flight = flight._replace(engine=flight.engine.updated(ship))
+    flight = flight._replace(engine=flight.engine.updated(ship)) if flight.engine.stretch else flight
     if ship.cause == Cause.NEWS:  # a goal under thrust makes news at every tick, and need not be heeded as often
         soonest = flight.last_correction + _UPON_NEWS * (flight.trajectory.brake.end - flight.last_correction)
         flight = flight._replace(next_correction=min(flight.next_correction, soonest))
@@ -119,9 +117,8 @@ def _next_correction(flight: Flight, ship: Ship) -> float:
     if now >= burn.start and flight.engine.is_measured:
         pause = max(_IN_A_BURN * (burn.end - now), _SOONEST, 0.5 * ship.vehicle.settling_time)
         return now + pause if now + 1.5 * pause < burn.end else burn.end
-    if burn is brake and (pause := _IN_A_COAST * (burn.start - now)) > 0.1 * burn.duration + 2.0 * (
-        flip_time(ship) + _SOONEST
-    ):
+    pause, too_brief = _IN_A_COAST * (burn.start - now), 0.1 * burn.duration + 2.0 * (flip_time(ship) + _SOONEST)
+    if burn is brake and pause > too_brief:
         return now + pause
     return max(now, burn.start) + max(min(_IN_A_BURN * burn.duration, 10.0 + 0.1 * burn.duration), 1e-3)
 
@@ -152,7 +149,7 @@ def _steered(order: Journey, flight: Flight, ship: Ship) -> Flight:
     require_delta_v(order, ship, ship.delta_v_from(left.fuel(ship)))
     stand_in = ship.changed(time=brake.end, body=flight.body, position=end[0], velocity=end[1])
     with suppress(Abort):
-        return _corrected(flight, Route(ship, stand_in.body, Coast(stand_in)), fuel)[0]
+        return _corrected(flight, Route(ship, stand_in.body, goal=Coast(stand_in)), fuel)[0]
     return flight
 
 
@@ -171,9 +168,8 @@ def _corrected(flight: Flight, route: Route, fuel: float) -> tuple[Flight, bool]
         return flight, False
     speed, burn = found.violation * shooting.speed, plan_burn(trim, ship) if norm(trim) > _SMALLEST_TRIM else None
     is_near = 0.5 * speed * shooting.time <= _NEAR_DISTANCE and speed <= _NEAR_SPEED
-    return flight._replace(
-        trajectory=trajectory, body=route.body.index, trim=burn
-    ), is_near or found.violation <= planner.ROUGH
+    will_do = is_near or found.violation <= planner.ROUGH
+    return flight._replace(trajectory=trajectory, body=route.body.index, trim=burn), will_do
 
 
 def _end(stage: str, trajectory: Trajectory, ship: Ship) -> float:

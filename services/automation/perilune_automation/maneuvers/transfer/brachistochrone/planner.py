@@ -63,9 +63,8 @@ def within_budget(order: Journey, route: Route, limits: Limits, quickest: Trajec
         return quickest
     fastest = quickest.brake.end - started
     for_the_approach = min(_SPARE_SHARE * fastest + 4.0 * flip_time(route.ship) + 30.0, 0.2 * fastest)
-    return (
-        search(route, limits._replace(arrival=started + 2.0 * fastest - for_the_approach), FUEL, quickest) or quickest
-    )
+    patient = limits._replace(arrival=started + 2.0 * fastest - for_the_approach)
+    return search(route, patient, FUEL, quickest) or quickest
 
 
 def search(route: Route, limits: Limits, cost: int, known: Trajectory | None = None) -> Trajectory | None:
@@ -106,9 +105,8 @@ def _starts(route: Route, limits: Limits, bounds: Limits, cost: int) -> list[Tra
         return math.log(shooting.time if cost == TIME else shooting.fuel) + error
 
     guesses.sort(key=lambda guess: guess.arrival if cost == TIME else guess.delta_v)
-    return sorted((trajectory_of(guess, route.ship) for guess in guesses[: 2 * _MOST_GUESSES]), key=merit)[
-        :_MOST_GUESSES
-    ]
+    starts = (trajectory_of(guess, route.ship) for guess in guesses[: 2 * _MOST_GUESSES])
+    return sorted(starts, key=merit)[:_MOST_GUESSES]
 
 
 def _solved(route: Route, limits: Limits, trajectory: Trajectory, cost: int) -> Trajectory | Failure:

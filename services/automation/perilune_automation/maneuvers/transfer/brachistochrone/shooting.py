@@ -59,7 +59,8 @@ class Shooting:
         vectors = np.ravel([(0.0, 0.0, 0.0), *map(unit, end), *boost.directions, *brake.directions])
         self._origin, self._defect = np.concatenate([spans, [throttle, 0.0], vectors]), np.zeros(6)
         self._shares, self._is_braking = [_shares(boost), _shares(brake)], brake.start <= ship.time
-        self._near = self._neighbours(ship.body, *[route.body] * self._is_braking), self._neighbours(route.body)
+        wells = (ship.body, route.body) if self._is_braking else (ship.body,), (route.body,)
+        self._near = [np.array([*route.neighbours(limits.caution, *ends)], bundle.NEIGHBOUR) for ends in wells]
         self._scales = self._natural_scales()
         self._scales[SKIP] = 0.5 * self.time if frozen_about else 0.0
         self._low, self._high = np.full((2, len(self._origin)), [[-math.inf], [math.inf]])
@@ -93,9 +94,8 @@ class Shooting:
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
-        free = self._scales != 0.0
-        low, high = ((limit - self._origin)[free] / self._scales[free] for limit in (self._low, self._high))
-        return low, high
+        scales = self._scales[free := self._scales != 0.0]
+        return (self._low - self._origin)[free] / scales, (self._high - self._origin)[free] / scales
 
     def residuals(self, values: Floats) -> Floats:
         return np.asarray(self._evaluate(self.unscaled(values)[None])[0])
@@ -168,8 +168,7 @@ class Shooting:
 
     def _fly(self, half: int, states: Floats, mass: Floats | float, nodes: Table) -> Floats:
         """Fill in the nodes' clearances. Most variables touch one half only, and for the other need not be flown."""
-        members = np.empty((len(states), 7))
-        members[:, :6], members[:, 6] = states, mass
+        members = np.column_stack([states, np.full(len(states), mass)])
         inputs = np.hstack([members, nodes.view(np.float64)])
         differs = (inputs != inputs[0]).any(axis=1)
         differs[0] = True
@@ -179,12 +178,6 @@ class Shooting:
         rows = (np.cumsum(differs) - 1) * differs
         nodes["clearance"] = flown["clearance"][rows]
         return np.asarray(members[rows, :6])
-
-    def _neighbours(self, *ends: Body) -> Table:
-        floors = [
-            (body.index, self.route.floor(body, self.limits.caution), 0, 0) for body in self.route.neighbours(*ends)
-        ]
-        return np.array(floors, bundle.NEIGHBOUR)
 
     def _natural_scales(self) -> Floats:
         """Turning a node by δ wastes δ²/2 of its part of the Δv, so that sets its scale."""

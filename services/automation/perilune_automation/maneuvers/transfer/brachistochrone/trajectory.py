@@ -1,6 +1,7 @@
 """A brachistochrone's two burns, the route that they must serve, and what a ship that flies them remembers."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from perilune_automation.guidance.burns import Burn, Piecewise
@@ -69,7 +70,7 @@ def flip_time(ship: Ship) -> float:
 class Route:
     """The two ends of a trip, and the bodies that pull on the ship and stand in its way."""
 
-    def __init__(self, ship: Ship, body: Body, goal: Point | None, radius: float = 0.0) -> None:
+    def __init__(self, ship: Ship, body: Body, radius: float = 0.0, goal: Point | None = None) -> None:
         """With no goal, it ends in any circular orbit of this radius about the body."""
         self.ship, self.body, self.goal, self.radius = ship, body, goal, radius
         self.system, self.coast = ship.world.system, Coast(ship)
@@ -84,18 +85,18 @@ class Route:
         self._lowest[body] = min(lowest, self._lowest.get(body, math.inf))
         self._on_the_way = [one for one in self.system.bodies if one.parent is self.common and self._is_on_the_way(one)]
 
-    def neighbours(self, *ends: Body) -> list[Body]:
-        """The common body first, those below it that these ends go round, their moons, and any that is on the way."""
+    def neighbours(self, caution: float, *ends: Body) -> Iterator[tuple[int, float, int, int]]:
+        """A `NEIGHBOUR` for each body that counts, whose floor has the share `caution` of the usual headroom.
+
+        The common body comes first, then those below it that these ends go round, their moons, and any on the way.
+        """
         wells = [body for end in ends for body in end.lineage if body not in self.common.lineage]
         moons = [body for body in self.system.bodies if body.parent in wells]
-        return list(dict.fromkeys([*self.common.lineage, *wells, *moons, *self._on_the_way]))
-
-    def floor(self, body: Body, caution: float) -> float:
-        """The radius that the ship must keep outside of, with the share `caution` of the usual headroom."""
-        lowest = self._lowest.get(body, math.inf)
-        if lowest < body.clear_radius:  # a ship that starts in the air must keep off the ground
-            return body.radius + 0.5 * caution * (lowest - body.radius)
-        return body.clear_radius + caution * min(_HEADROOM * body.radius, 0.5 * (lowest - body.clear_radius))
+        for body in dict.fromkeys([*self.common.lineage, *wells, *moons, *self._on_the_way]):
+            lowest, clear = self._lowest.get(body, math.inf), body.clear_radius
+            in_air = body.radius + 0.5 * caution * (lowest - body.radius)  # such a ship must only keep off the ground
+            in_space = clear + caution * min(_HEADROOM * body.radius, 0.5 * (lowest - clear))
+            yield body.index, in_air if lowest < clear else in_space, 0, 0
 
     def _is_on_the_way(self, body: Body) -> bool:
         """Every moon is, since it may come round in time."""

@@ -13,14 +13,12 @@ from perilune_automation.guidance import kernels
 from perilune_automation.guidance.kernels import Model, Record, Table, inlined, jitable, state_about, with_gravity
 from perilune_shared.orbits.vectors import ZERO, Vector, along, blend, dot, norm, store, sub, unit, vector
 
-NEIGHBOUR = np.dtype(
-    [("index", "i8"), ("floor", "f8"), ("position", "f8", (3, 3)), ("velocity", "f8", (3, 3))], align=True
-)
+NEIGHBOUR = np.dtype([("index", "i8"), ("floor", "f8"), ("position", "f8", (3, 3)), ("velocity", "f8", (3, 3))])
 """A body that counts, the radius to keep outside of, and its state at the start, middle and end of a step."""
-NODE = np.dtype([("time", "f8"), ("thrust", "f8"), ("direction", "f8", 3), ("clearance", "f8")], align=True)
+NODE = np.dtype([("time", "f8"), ("thrust", "f8"), ("direction", "f8", 3), ("clearance", "f8")])
 """From one node to the next, forward or back in time, the thrust is constant and the direction is interpolated.
 `clearance` is filled in: about the least height over a floor on the way, as a share of that floor."""
-MEMBER = np.dtype([("position", "f8", 3), ("velocity", "f8", 3), ("mass", "f8")], align=True)
+MEMBER = np.dtype([("position", "f8", 3), ("velocity", "f8", 3), ("mass", "f8")])
 
 _STEP_ANGLE, _MOST_STEPS = 0.2, 300
 """A step may turn through this angle, as seen from the nearest body. After this many in a leg, they are made long."""
@@ -63,10 +61,8 @@ def _fastest_rate(bodies: Table, near: Table, member: Record, thrust: float) -> 
     most = 0.0
     for k in range(len(near)):
         body, place, pace = bodies[near[k].index], vector(near[k].position[2]), vector(near[k].velocity[2])
-        distance, drift = (
-            max(norm(sub(vector(member.position), place)), body.radius),
-            sub(vector(member.velocity), pace),
-        )
+        distance = max(norm(sub(vector(member.position), place)), body.radius)
+        drift = sub(vector(member.velocity), pace)
         most = max(most, math.sqrt(dot(drift, drift) + body.mu / distance + distance * thrust / member.mass) / distance)
         if k > 0 and body.mu > _WOBBLE * norm(place) * norm(pace):
             most = max(most, 2.0 * _STEP_ANGLE * norm(pace) / norm(place))
