@@ -1,6 +1,7 @@
-"""Whether the workers' memory stays flat while ships come and go, through the Python client and a real broker.
+"""Whether the workers' memory stays flat while ships come and go, through the gateway and a real broker.
 
-Each wave spawns a fleet whose names have never been used, and then despawns its ships one request at a time.
+Each wave spawns a fleet whose names have never been used, and then despawns its ships with a request for each. The
+world has one shard and the despawns are bare NATS requests, which leaves the scheduler most of the machine.
 
     python -m benchmarks.churn [SHIPS]
 """
@@ -9,8 +10,11 @@ import asyncio
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import msgpack
+import nats
 import psutil
 
 import perilune
@@ -19,25 +23,48 @@ from perilune._cluster.remote import open_world
 from perilune._cluster.server import PrivateServer
 from perilune_shared.wire.broker import Broker
 
-WAVE, SAMPLES = 1_000, 10
+WAVE, SAMPLES = 1_000, 20
 ORBIT = {"body": "Earth", "altitude": {"min": 400e3, "max": 900e3}}
 
 
 def resident_bytes(worker):
-    """An automation worker's shards are in the largest of its processes."""
+    """Without mapped files, whose pages come and go. An automation worker's shards are in its largest process."""
     process = psutil.Process(worker.pid)
-    return max(one.memory_info().rss for one in [process, *process.children(recursive=True)])
+    usages = [one.memory_info() for one in [process, *process.children(recursive=True)]]
+    return max(usage.rss - usage.shared for usage in usages)
+
+
+async def despawn_all(broker, names):
+    """Sends every request at once, and again whatever is not acknowledged."""
+    inbox, left, done = broker.new_inbox(), set(names), asyncio.Event()
+
+    async def note(answer):
+        if answer.data and msgpack.unpackb(answer.data)["ok"]:
+            left.discard(answer.subject.rpartition(".")[2])
+        if not left:
+            done.set()
+
+    answers = await broker.subscribe(f"{inbox}.*", cb=note)
+    while left:
+        for name in list(left):
+            subject = f"perilune.v1.default.request.despawn.ada.{name}"
+            await broker.publish(subject, msgpack.packb({"id": name}), f"{inbox}.{name}")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(done.wait(), 10.0)
+    await answers.unsubscribe()
 
 
 async def churn(pool, ships):
     """Yields, at even intervals, how many ships have come and gone, and each role's resident bytes."""
     async with open_world(pool.broker) as world:
-        await world.launch(perilune.load({"world": {"tick": 1}}), time_scale=1, keep_alive=True, patience=None)
-    async with perilune.connect(pool.broker.url, patience=600) as client:
+        await world.launch(
+            perilune.load({"world": {"tick": 1}}), time_scale=1, keep_alive=True, shards=1, patience=None
+        )
+    async with perilune.connect(pool.broker.url, patience=600) as client, await nats.connect(pool.broker.url) as broker:
         for wave in range(1, (waves := ships // WAVE) + 1):
             name = f"wave{wave}"
             await client.spawn(fleets=[{"name": name, "count": WAVE, "owner": "ada", "orbit": ORBIT}])
-            await asyncio.gather(*(client.despawn(f"{name}-{k}", owner="ada") for k in range(1, WAVE + 1)))
+            await despawn_all(broker, [f"{name}-{k}" for k in range(1, WAVE + 1)])
             if wave % max(waves // SAMPLES, 1) == 0:
                 yield wave * WAVE, [resident_bytes(pool.of(role)[0]) for role in ROLES]
         assert (await client.info())["population"] == 0

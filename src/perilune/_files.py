@@ -19,7 +19,7 @@ def writing(path: Path, mode: Literal["w", "a"] = "w") -> Iterator[TextIO]:
 
 
 def require_writable(path: Path) -> None:
-    """To be called before the work, so that none is lost. It leaves what is there as it is."""
+    """Raise `InputError` now if a file cannot be written, so that no work is lost. A file that is there is kept."""
     is_new = not path.exists()
     with writing(path, "a"):
         pass

@@ -59,7 +59,7 @@ class OrderResult:
     end_state: EndState | None
     details: dict[str, Any]
     parameters: dict[str, Any]
-    """As they were ordered."""
+    """The order's parameters, as they were given."""
     resolved: dict[str, Any] = field(default_factory=dict)
     """What the maneuver worked out from them. In JSON these stand beside the other keys."""
 

@@ -24,7 +24,7 @@ class RowIndex:
         order = order[ranks[order] > 0]  # a report of chosen ships may keep the snapshots of others
         listed = zip(self.groups[order], self.numbers[order].tolist(), order.tolist(), strict=True)
         self.rows: dict[str, int] = {group.member_name(number): row for group, number, row in listed}
-        """By name, with a fleet's members in the order of their numbers."""
+        """Each name's row, with a fleet's members in the order of their numbers."""
 
     def of_kind(self, kind: Kind) -> dict[str, int]:
         return {name: row for name, row in self.rows.items() if self.groups[row].kind == kind}

@@ -1,5 +1,6 @@
 """`perilune run --workers`, as a user runs it."""
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -114,6 +115,17 @@ def test_a_users_maneuver_from_an_entry_point_flies_on_workers_that_were_started
     with WorkerPool(broker):
         result = json.loads(command("run", scenario, "--nats", broker.url, "--json").stdout)
     assert result["ships"]["good"]["orders"][0]["details"] == {"flown": True}
+
+
+async def test_a_plan_that_holds_the_clock_is_reported_with_its_ship(installed, broker):
+    (scenario := installed / "one.toml").write_text(ship("sleeper", "sleep", thinking=True))
+    with WorkerPool(broker):
+        command("run", scenario, "--nats", broker.url, "--detach")
+        async with asyncio.timeout(120), perilune.connect(broker.url) as world:
+            while "sleeper" not in ((info := await world.info())["trouble"] or ""):
+                await asyncio.sleep(0.1)
+    assert info["trouble"] == "automation is taking long over order 'sleeper-1' of ship 'sleeper'"
+    assert (info["state"], info["trouble_code"]) == ("running", "slow")
 
 
 def is_alive(process):

@@ -2,6 +2,7 @@
 
 import asyncio
 from copy import deepcopy
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -17,6 +18,7 @@ from perilune_shared.wire import requests
 from perilune_shared.wire.broker import Unreachable
 from perilune_shared.wire.inputs import GiveOrder
 from perilune_shared.wire.public import Refused
+from released.serving import notes
 
 
 async def give_orders(simulation, *ids):
@@ -165,6 +167,20 @@ async def test_a_restore_keeps_the_old_cursors_and_never_gives_out_one_that_was_
     assert now[:3] == seen[:3] and [event.get("order") for event in now[3:]] == [None, *"cccddd"]
     assert (await events(simulation, cursor=now[3]["cursor"]))["events"] == now[4:]
     assert now[3]["cursor"] < now[-1]["cursor"] == simulation.live.info().cursor < 2**53
+
+
+@virtually
+async def test_a_backup_of_format_2_is_restored():
+    """`perilune backup` made it of the paused world in `tests/released/stores/terminated`. Never make it again."""
+    simulation, left = Simulation(Random(0)), notes("terminated")
+    simulation.start_workers()
+    await restore_backup(simulation.world, read_backup(Path(__file__).parents[1] / "formats/format_2.backup"), False)
+    ships = perilune.Result(await simulation.ask("report", None), []).ships
+    for name, ship in left["status"]["ships"].items():
+        assert ships[name].position == pytest.approx(ship["position"], rel=1e-9)
+        assert [order.id for order in ships[name].orders] == [order["id"] for order in ship["orders"]]
+    *kept, restored = (await events(simulation, cursor=0))["events"]
+    assert kept == [event | {"leader_epoch": ""} for event in left["events"]] and restored["kind"] == "restored"
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ _MOST_CATCH_UP = 1.0
 """The most real seconds that a paced clock makes up. That absorbs a slow tick or a checkpoint; to make up a long stall,
 ships would have to race past their players."""
 _FIRST_GRANT_TICKS = 16
+"""The first grant is short, since nothing is known yet of how long a tick takes."""
 _MOST_GRANT_GROWTH = 4
 """A grant is at most this many times the last, in case that one was unusually quiet."""
 
@@ -69,7 +70,7 @@ class TickDriver:
         self.time_scale, self._paced_from = time_scale, (self._clock(), self.timeline.time)
 
     def time_to_next_tick(self) -> float:
-        """Seconds of real time until the next tick is due; negative if it is late."""
+        """The real seconds until the next tick is due; negative if it is late."""
         if self.time_scale is None:
             return 0.0
         (then, simulated), timeline = self._paced_from, self.timeline

@@ -47,7 +47,7 @@ class _Extension(IntEnum):
 
 
 LAYOUTS: dict[str, Layout] = {}
-"""By tag."""
+"""The layout of every message and table, by its tag."""
 _BY_KIND: dict[Any, Layout] = {}
 
 

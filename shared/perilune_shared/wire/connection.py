@@ -19,8 +19,11 @@ from perilune_shared.wire.nats_client import NatsClient
 from perilune_shared.world.errors import InputError
 
 _RETRY_SECONDS = 0.2
+"""The pause between two tries to connect. It is short, since the world stands still meanwhile."""
 _CONNECT_SECONDS = 3
+"""How long a server has to accept a connection, with any TLS handshake."""
 _CLOSE_SECONDS = 1.0
+"""How long closing waits for the last messages to be sent, which with a dead server would be for ever."""
 _PINGS = {"ping_interval": 2, "max_outstanding_pings": 4}
 _CLUSTER_PINGS = {"ping_interval": 1, "max_outstanding_pings": 3}
 """A silent server is given up after 3 to 4 s if there are others to go to, and otherwise after 8 to 10 s."""

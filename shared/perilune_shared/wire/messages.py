@@ -289,9 +289,9 @@ class KnownOrders:
     """What one ship knows of the orders that were asked about, and how many it has to fly."""
 
     tables: dict[str, dict[str, Any]]
-    """Those that it is flying, has queued or remembers, by id."""
+    """The orders asked for that the ship is flying, has queued or remembers, by id."""
     queued_ids: list[str]
-    """Those that have not begun."""
+    """The ids of the orders in `tables` that have not begun."""
     queued: int
     """How many of all its orders have not begun."""
     flying: bool
@@ -301,6 +301,6 @@ class KnownOrders:
 @dataclass(frozen=True)
 class LookUpResult:
     members: list[Members]
-    """Those of the names that exist."""
+    """The ships, stations and jump gates that have any of the names."""
     orders: dict[str, KnownOrders]
-    """By name, for those that have ever had an order."""
+    """The orders of each of those ships that has ever had any, by its name."""

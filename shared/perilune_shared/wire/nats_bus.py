@@ -27,10 +27,13 @@ LARGEST_MESSAGE = 2**31
 _HEADER = struct.Struct("!BQHH")
 """The version, the message's id, this frame's index and the number of frames."""
 _LARGEST_FRAME = 2**19
+"""The most bytes in a frame: half of what a broker carries in one message by default."""
 _WINDOW = 4
 """A sender waits for a receipt after this many frames, since the broker cuts off a reader that falls behind."""
 _FRAME_SECONDS = 10.0
+"""How long the next frame of a message, or a receipt, is waited for."""
 _MOST_ASSEMBLIES = 256
+"""The most messages that are kept half received, which bounds the memory that a faulty sender can take."""
 
 
 @message(Tag.RAISED)
@@ -51,7 +54,7 @@ class NatsBus:
         self.connection, self.client = connection, connection.client
         self._inbox, self._tokens = self.client.new_inbox(), itertools.count()
         self._waiting: dict[str, asyncio.Queue[Msg | None]] = {}
-        """By reply subject. None says that messages may have been lost."""
+        """The replies to each request, by its reply subject. None says that messages may have been lost."""
         self._assemblies: dict[int, list[bytes]] = {}
         self._handling: set[asyncio.Task[None]] = set()
         connection.on_interruption.append(self._interrupt)
@@ -204,7 +207,7 @@ class NatsBus:
 async def open_bus(
     broker: Broker, name: str, wait: bool = False, watch: Watch = watch_answers
 ) -> AsyncIterator[NatsBus]:
-    """Its arguments and errors are those of `connect`."""
+    """Connect a bus. The arguments and errors are those of `connect`."""
     async with connect(broker, name, wait, watch) as connection:
         bus = NatsBus(connection)
         await bus.client.subscribe(f"{bus._inbox}.*", cb=bus._on_reply)

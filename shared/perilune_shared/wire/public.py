@@ -24,7 +24,7 @@ LONGEST_POLL = 10.0
 MOST_FOLLOWED = 10_000
 SLOWEST_RATE, FASTEST_RATE = 0.01, 30.0
 FOLLOW_LEASE = 15.0
-"""Seconds of telemetry that one `follow` buys."""
+"""The seconds for which telemetry is sent after one `follow`."""
 
 Code = Literal[
     "malformed",

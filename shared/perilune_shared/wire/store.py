@@ -10,7 +10,7 @@ from perilune_shared.wire.bus import Unanswered
 Answer = TypeVar("Answer")
 
 LARGEST_ENTRY = 2**19
-"""In bytes: half of what a broker carries in one message by default."""
+"""The most bytes in one entry: half of what a broker carries in one message by default."""
 LOG_NAMES = ("lease", "journal", "vault", "events")
 """The name that each of a `Store`'s logs has in its stream and its subject."""
 

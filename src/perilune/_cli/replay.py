@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from perilune._recording.reader import RecordingReader
 
 _PLAYING_SECONDS = 60.0
+"""How long a recording takes to play onto a broker when no time scale is given."""
 
 
 @app.command(epilog="Example: perilune replay flight.mcap --verify")

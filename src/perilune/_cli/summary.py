@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from perilune._result import Result
 
 _MOST_LISTED = 12
+"""The most ships, and orders of a ship, that a summary lists, so that it fits on a screen."""
 _COLOURS = {"completed": "green", "aborted": "red"}
 
 

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from perilune._client.client import Client
 
 _MOST_ROWS = 50
+"""How many names are listed by default: about a screenful."""
 _REFRESH_SECONDS = 0.5
+"""The pause between two looks of `watch`, each of which costs the world a report."""
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="[SHIP]...", help="Left out: everything.")]
 OwnerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's ships.")]

@@ -17,10 +17,10 @@ from perilune_shared.wire.broker import Broker, File, Unreachable
 from perilune_shared.wire.public import Map, Refused
 
 Table = Mapping[str, Any]
-"""As in a scenario file, with the same keys and units."""
+"""A ship, an order or a rule, with the keys and units that it has in a scenario file."""
 
 _START_SECONDS = 7.0
-"""Long enough for a new scheduler to take a dead one's lease."""
+"""How long `connect` waits for the world: long enough for a new scheduler to take a dead one's lease."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from perilune_shared.wire import public
 from perilune_shared.wire.public import Map
 
 _RENEWAL = 2.0
-"""Far shorter than the lease, since a scheduler that takes over knows of no followers."""
+"""The seconds between renewals. It is far below the lease, since a scheduler that takes over knows of no followers."""
 
 
 class Following:
@@ -44,7 +44,7 @@ class Following:
                     await subscription.unsubscribe()
 
     async def _renew(self) -> None:
-        """Until the world has ended, or none of the ships is left."""
+        """Keep asking for the frames until the world has ended, or none of the ships is left."""
         while True:
             answer = await self._channel.ask("follow", self._request, math.inf)
             for subject in self._subscriptions:

@@ -52,7 +52,7 @@ _log = structlog.get_logger()
 
 
 class RemoteWorld:
-    """Once it has launched or joined, it waits out any absence of the broker or the workers."""
+    """A world on NATS workers. Once it is launched or joined, any absence of the broker or workers is waited out."""
 
     def __init__(self, bus: Bus, broker: Broker, require_alive: Callable[[], None] = lambda: None) -> None:
         self._bus, self._broker, self._require_alive = bus, broker, require_alive

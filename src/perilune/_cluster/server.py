@@ -14,6 +14,7 @@ from typing import Self
 from perilune_shared.wire.broker import Unreachable
 
 _START_SECONDS = 30.0
+"""How long a private server has to start, which allows for a crowded machine."""
 _PR_SET_PDEATHSIG = 1
 _GO_SETTINGS = {"GOGC": "400", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 4))}
 """It shares its cores with the workers. Go's defaults double the CPU time that it takes from them."""

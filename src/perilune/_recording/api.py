@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 File = str | PathLike[str]
 Time = float | str
-"""Seconds, or a string with a unit."""
+"""A time is a number of seconds, or a string with a unit."""
 
 
 def open_recording(path: File) -> "Recording":

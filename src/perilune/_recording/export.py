@@ -17,11 +17,12 @@ from perilune_shared.world.errors import InputError, unknown
 
 SHORTEST_STEP = 1e-3
 MOST_SAMPLES = 10_000_000
-"""Of one ship."""
+"""The most samples that an export takes of one ship."""
 
 _FORMATS = ("csv", "jsonl", "oem")
 _HEADER = "ship,time,status,body,x,y,z,vx,vy,vz,altitude,speed,lat,lon,fuel,throttle"
 _BATCH = 10_000
+"""Samples are worked out and written this many at a time, which bounds the memory that they take."""
 
 
 def export(reader: RecordingReader, path: Path, format: str, names: Sequence[str] | None, step: float) -> list[Path]:

@@ -12,8 +12,9 @@ from perilune_shared.wire.segments import Floats
 from perilune_shared.world.epoch import DAY, J2000, terrestrial_time
 
 _DEGREE = 7
+"""The degree of Lagrange interpolation that an OEM asks for. It holds a low orbit to 0.1 m at steps of 60 s."""
 _DIGITS = 6
-"""Of a second. Each state is sampled at its epoch as that is printed."""
+"""The decimal places of a second in an epoch. Each state is sampled at its epoch as that is printed."""
 _CLOSEST = 1e-3
 """In steps. A sample nearer than this to a segment's end would make interpolation ill-conditioned."""
 

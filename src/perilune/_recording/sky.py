@@ -127,6 +127,6 @@ def spun(body: Body, positions: Floats, lapses: Floats) -> Floats:
 
 
 def latitudes_longitudes(body: Body, positions: Floats, times: Floats) -> tuple[Floats, Floats]:
-    """In degrees."""
+    """The latitudes and longitudes, in degrees, under positions at their times."""
     x, y, z = np.array(body.fixed_axes(0.0)) @ spun(body, positions, -times).T
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))

@@ -21,7 +21,8 @@ from perilune_shared.world.groups import Kind
 
 MOST_SHIPS_DRAWN, MOST_STATIONS_DRAWN, MOST_FAILURES_LISTED = 40, 12, 500
 
-_FEW = 8
+_MOST_WITHOUT_TOTALS = 8
+"""The report of a fleet that is larger than this opens on its totals."""
 _SCRIPTS = ("common.js", "globe.js", "map.js", "charts.js", "flight.js")
 
 
@@ -103,7 +104,7 @@ def _speed(value: float) -> str:
 
 
 def _totals(result: Result) -> Iterator[Markup]:
-    if len(result.ships) <= _FEW:
+    if len(result.ships) <= _MOST_WITHOUT_TOTALS:
         return
     statuses, orders = result._tally()
     by_type: dict[str, list[OrderRecord]] = {}

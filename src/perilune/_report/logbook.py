@@ -9,6 +9,7 @@ from perilune._words import clock
 from perilune_shared.wire.messages import Event
 
 _MOST_ROWS = 400
+"""The most rows in one table, which keeps the page of a long flight small."""
 _SAID_ELSEWHERE = {"time", "ship", "kind", "sequence", "order"}
 _UNITS = {
     **dict.fromkeys(("altitude", "distance", "miss"), " m"),
@@ -16,7 +17,7 @@ _UNITS = {
     **dict.fromkeys(("time", "dt"), " s"),
     **dict.fromkeys(("lat", "lon", "anomaly", "inclination"), "°"),
 }
-"""By the last word of a key."""
+"""The unit of each figure, by the last word of its key."""
 
 
 class Span(NamedTuple):
@@ -27,7 +28,7 @@ class Span(NamedTuple):
 
 
 def phase_spans(events: Sequence[Event], end: float) -> list[Span]:
-    """Of one ship. A phase lasts until the next begins, or its order ends."""
+    """The phases in one ship's events. A phase lasts until the next begins, or its order ends."""
     spans: list[Span] = []
     for event in events:
         if spans and spans[-1].end == end and event["kind"] in ("phase", "order") and event["order"] == spans[-1].order:

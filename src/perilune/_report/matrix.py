@@ -67,7 +67,7 @@ def _method(flight: Flight) -> str:
 
 
 def _charts(flights: list[Flight]) -> Iterator[Markup]:
-    """One for each reach and class, all on the same scales."""
+    """A chart for each reach and class, all on the same scales."""
     if not flights:
         return
     colours = dict(zip(dict.fromkeys(map(_method, flights)), _COLOURS, strict=False))

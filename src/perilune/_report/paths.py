@@ -15,10 +15,13 @@ from perilune_shared.wire.segments import Floats
 from perilune_shared.world.bodies import Body
 
 _MOST_SAMPLES, _MOST_OF_ONE = 120_000, 20_000
+"""The most points that are drawn, in all and for one ship, which keeps a page to a few megabytes."""
 _TURN = math.radians(2.0)
-"""Between two samples, if there is room."""
+"""The angle that a path may turn through between two samples, if there are samples enough."""
 _FEWEST_IN_AN_ARC = 48
+"""Even a short arc, such as a burn, gets this many samples, so that it can be zoomed in on."""
 _BODY_SAMPLES = 720
+"""The number of places at which each body is drawn over the flight."""
 
 
 def drawing(sky: Sky, tracks: Sequence[Track], targets: dict[str, Track]) -> dict[str, Any]:

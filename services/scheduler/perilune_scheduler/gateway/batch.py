@@ -51,9 +51,9 @@ class _Entity:
 
     group: Group
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Those of its orders that the batch names, by id."""
+    """The ship's orders that the batch names, by id."""
     queued_ids: set[str] = field(default_factory=set)
-    """Those of `tables` that have not begun."""
+    """The ids of the orders in `tables` that have not begun."""
     queued: int = 0
     flying: bool = False
 

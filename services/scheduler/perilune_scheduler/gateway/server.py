@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _MOST_REPEATS = 16
 """How many repeats of one change may wait for its answer. A client that backs off sends far fewer."""
 _PARTS_KEPT_SECONDS, _PARTS_KEPT_BYTES = 30.0, 512 * 2**20
+"""How long a long answer is kept after its last use, and the most memory that all of them may take."""
 _FAILED = {"ok": False, "code": "internal", "message": "the request failed; see the scheduler's log"}
 
 _log = structlog.get_logger()
@@ -57,14 +58,14 @@ class Gateway:
         self._changes = Changes(view, controls, directory) if controls else None
         self.telemetry = Telemetry(world, view, present, directory, self._publish)
         self.answered: Counter[tuple[str, str]] = Counter()
-        """By verb, and "ok" or the code of the refusal."""
+        """The count of requests, by verb and by "ok" or the code of the refusal."""
         self._slots = Slots()
         self._repeats: dict[tuple[str, bytes], list[str]] = {}
         """For each change that is under way, by its subject and bytes: the inboxes of the repeats that have come."""
         self._long_answers: dict[str, tuple[float, bytes]] = {}
 
     async def serve(self) -> None:
-        """Until it is cancelled. What is unanswered then, its client asks again."""
+        """Answer requests until cancelled. A request that is unanswered then is sent again by its client."""
         async with asyncio.TaskGroup() as tasks:
 
             async def receive(message: "Msg") -> None:

@@ -48,7 +48,7 @@ class Journal:
         self._log, self._turn = log, asyncio.Lock()
         self.position, self.totals = 0, Totals()
         self.format = FORMAT
-        """The format of the last entry, when the journal was opened."""
+        """The format of the last entry."""
         self.dropped = Totals()
         """The totals of the records that can no longer be read."""
         self._dropped_at = 0
@@ -94,7 +94,7 @@ class Journal:
                 content = data[part * LARGEST_ENTRY : (part + 1) * LARGEST_ENTRY]
                 position = await self._log.append(_HEADER.pack(format, part, parts, *totals) + content, after=position)
                 self._keep_header(position, _Header(format, part, parts, totals))
-            self.position, self.totals = position, after
+            self.position, self.totals, self.format = position, after, format
             if events or chunks:
                 self._keep_record(position, len(data), record)
 

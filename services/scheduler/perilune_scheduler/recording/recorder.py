@@ -13,6 +13,7 @@ _SEGMENTS_IN_A_CHUNK = 40, 16
 _SEGMENTS_BETWEEN_CHECKPOINTS = 400, 100
 """Checkpoints are spaced by segments in the same way, so that they stay a small part of a file."""
 _FIRST_CHUNK_TICKS = 4
+"""The first chunk is short, since nothing is known yet of how many segments a tick makes."""
 
 
 class Recorder:
