@@ -29,7 +29,7 @@ from benchmarks.workers import ROLES, WorkerPool
 from perilune._cluster.remote import open_world
 from perilune._local import Flight, local_workers
 from perilune._logs import configure_logs
-from perilune_automation.guidance.registry import read_order
+from perilune_automation.runtime.registry import read_order
 from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire.broker import Broker
 from perilune_shared.wire.inputs import GiveOrder, Spawn

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from perilune._examples import EXAMPLES
-from perilune_automation.guidance.registry import read_order
+from perilune_automation.runtime.registry import read_order
 from perilune_automation.runtime.rules import read_rule
 from perilune_shared.world.casting import Readers
 from perilune_shared.world.errors import InputError, unknown

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from perilune_automation.guidance.registry import find_maneuver, maneuver_names
+from perilune_automation.runtime.registry import find_maneuver, maneuver_names
 from perilune_automation.runtime.rules import Rule
 from perilune_shared.world.casting import SECTIONS
 from perilune_shared.world.scenario import Document

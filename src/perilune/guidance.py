@@ -19,10 +19,10 @@ from perilune_automation.guidance.maneuver import (
 )
 from perilune_automation.guidance.points import Point, locate
 from perilune_automation.guidance.prediction import Trial
-from perilune_automation.guidance.registry import register
 from perilune_automation.guidance.rehearsal import Rehearsal, TrajectoryPlan, rehearse, require_success
 from perilune_automation.guidance.ship import Body, Cause, Ship, Status
 from perilune_automation.guidance.targeter import Failure, Objective, Solution, Variable, target
+from perilune_automation.runtime.registry import register
 from perilune_shared.orbits import vectors
 from perilune_shared.orbits.anomaly import time_to_anomaly, time_to_apsides
 from perilune_shared.orbits.elements import apsides, eccentricity_vector, orbit_normal, orbital_period

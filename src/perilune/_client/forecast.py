@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from perilune._loading import READERS
 from perilune._local import local_workers
 from perilune._result import Result
-from perilune_automation.guidance.registry import read_order
+from perilune_automation.runtime.registry import read_order
 from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire.inputs import GiveOrder, Spawn
 from perilune_shared.wire.public import Map, Refused

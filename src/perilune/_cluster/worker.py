@@ -14,10 +14,10 @@ from perilune._cluster.monitoring import Monitor, monitoring
 from perilune._cluster.supervisor import Incarnation
 from perilune._local import run
 from perilune._result import present
-from perilune_automation.guidance.registry import find_maneuver, maneuver_names
 from perilune_automation.runtime.blackbox import BLACK_BOX
 from perilune_automation.runtime.checking import answer_check
 from perilune_automation.runtime.planners import PlannerPool, planner_pool
+from perilune_automation.runtime.registry import find_maneuver, maneuver_names
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.gateway.server import Gateway

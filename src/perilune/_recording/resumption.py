@@ -8,7 +8,7 @@ from perilune._local import Destination, Flight, OnChunk, local_workers, recorde
 from perilune._recording.reader import RecordingReader
 from perilune._recording.reconstruction import read_result
 from perilune._result import Result
-from perilune_automation.guidance.registry import read_order
+from perilune_automation.runtime.registry import read_order
 from perilune_scheduler.timeline import Timeline
 from perilune_shared.wire.inputs import Cancel, GiveOrder, Input
 from perilune_shared.wire.messages import Event
