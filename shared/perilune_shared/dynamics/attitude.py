@@ -14,9 +14,12 @@ from perilune_shared.orbits.vectors import (
     Vector,
     along,
     angle_between,
+    blend,
     cross,
+    dot,
     norm,
     perpendicular,
+    reject,
     rotate,
     scale,
     sub,
@@ -26,12 +29,30 @@ from perilune_shared.orbits.vectors import (
 
 _SETTLED = 40.0
 """After this many time constants no bit of an error is left."""
+_LEAN = 0.04
+"""The outward lean of a primer vector, as a share of its greatest part across the plane. Without it, a ship that only
+turns its plane would flip over in an instant, twice an orbit. With it that takes 1% of an orbit, for 0.3% more Δv."""
 
 
 @inlined
 def ground_velocity(body: Record, position: Vector) -> Vector:
     """The velocity of the ground, or of the air that turns with it."""
     return scale(body.spin, cross(vector(body.pole), position))
+
+
+@jitable
+def primer(mu: float, on_momentum: Vector, on_eccentricity: Vector, r: Vector, v: Vector) -> Vector:
+    """The gradient, with respect to velocity, of on_momentum·dh/|h| + on_eccentricity·de, but for its `_LEAN`.
+
+    These are Gauss's variational equations for the vectors h and e. Any function of an orbit's size, shape and plane is
+    a function of those two, so the weights can stand for the gradient of any such function, or for its costates.
+    """
+    momentum = cross(r, v)
+    lean = _LEAN * norm(reject(on_momentum, unit(momentum)))
+    by_momentum = along(cross(on_momentum, r), lean, r)
+    by_eccentricity = blend(2.0 * dot(on_eccentricity, r), v, -dot(on_eccentricity, v), r)
+    by_eccentricity = along(by_eccentricity, -dot(r, v), on_eccentricity)
+    return blend(1.0 / max(norm(momentum), 1e-9), by_momentum, 1.0 / mu, by_eccentricity)
 
 
 @jitable
@@ -55,6 +76,8 @@ def commanded_direction(ship: Record, body: Record, time: float, position: Vecto
         aim = sub(ground_velocity(body, position), velocity)
     elif mode == Attitude.TARGET_RETROGRADE:
         aim = sub(given, velocity)
+    elif mode == Attitude.PRIMER:
+        aim = unit(primer(body.mu, vector(ship.command.direction), vector(ship.command.turn), position, velocity))
     else:
         aim = position
     return unit(aim if norm(aim) > 1e-9 else position)

@@ -39,6 +39,8 @@ class Attitude(IntEnum):
     LOCAL_VERTICAL = 8
     SURFACE_RETROGRADE = 9
     TARGET_RETROGRADE = 10
+    PRIMER = 11
+    """The way that most quickly raises a weighted sum of the orbit's angular momentum and eccentricity vectors."""
 
 
 class Cause(IntEnum):
@@ -132,6 +134,7 @@ ERRORS = _columns(("thrust", "f8"), ("isp", "f8"), ("pointing", "f8"))
 COMMAND = _columns(
     ("attitude", "i8"),
     # DIRECTION points along direction + turn·t. For TARGET_RETROGRADE that is the target's velocity.
+    # For PRIMER, they are the weights on the angular momentum and on the eccentricity.
     ("direction", "f8", 3),
     ("turn", "f8", 3),
     ("throttle", "f8"),

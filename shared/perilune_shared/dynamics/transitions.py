@@ -69,7 +69,8 @@ def _change_body(model: Model, ship: Record) -> None:
     position, velocity = state_about(model, ship.body, ship.next_body, now.time)
     store(ship.now.position, add(now.position, position))
     store(ship.now.velocity, add(now.velocity, velocity))
-    store(command.direction, along(vector(command.direction), now.time - ship.slew.since, vector(command.turn)))
+    if command.attitude != Attitude.PRIMER:
+        store(command.direction, along(vector(command.direction), now.time - ship.slew.since, vector(command.turn)))
     if command.attitude == Attitude.TARGET_RETROGRADE:
         store(command.direction, add(vector(command.direction), velocity))
     ship.body, ship.step = ship.next_body, 0.0

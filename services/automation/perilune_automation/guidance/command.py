@@ -12,7 +12,7 @@ from perilune_shared.dynamics.records import Attitude as Attitude
 from perilune_shared.orbits.vectors import ZERO, Vector
 
 LONGEST_BLIND_BURN = 10.0
-"""A ship under thrust is woken at least this often."""
+"""A ship under thrust is woken at least this often, unless its command has another `longest_burn`."""
 SHORTEST_SLEEP = 1e-3
 
 _LAYOUT = struct.Struct("q22d")
@@ -26,7 +26,8 @@ class Command(NamedTuple):
     """None keeps the present mode."""
     direction: Vector = ZERO
     turn: Vector = ZERO
-    """`DIRECTION` points along direction + turn·t. For `TARGET_RETROGRADE` that is the target's velocity."""
+    """`DIRECTION` points along direction + turn·t. For `TARGET_RETROGRADE` that is the target's velocity.
+    For `PRIMER` they are weights: on the angular momentum, as a share of its size, and on the eccentricity vector."""
     throttle: float = 0.0
     translation: Vector = ZERO
     """A fraction of the RCS thrust."""
@@ -44,6 +45,8 @@ class Command(NamedTuple):
     """A reading of `Ship.delta_v`."""
     service: tuple[Literal["dock", "undock"], str] | None = None
     """A request, with a station's name. The phase is woken at once, and `Ship.status` has the answer."""
+    longest_burn: float = LONGEST_BLIND_BURN
+    """Under thrust, the phase is woken after this many seconds if nothing else has woken it. It may be infinite."""
 
     @property
     def is_powered(self) -> bool:
@@ -63,7 +66,7 @@ class Command(NamedTuple):
             return self
         if ship.status == Status.LANDED:
             return Command(Attitude.LOCAL_VERTICAL, ZERO, ZERO, *self[3:])
-        is_moving = any(last.turn) or last.attitude == Attitude.TARGET_RETROGRADE
+        is_moving = any(last.turn) or last.attitude in (Attitude.TARGET_RETROGRADE, Attitude.PRIMER)
         return Command(Attitude.HOLD if is_moving else last.attitude, last.direction, ZERO, *self[3:])
 
     def check(self) -> None:
@@ -75,6 +78,8 @@ class Command(NamedTuple):
             total += x * x + y * y + z * z
         if not math.isfinite(total):
             raise ValueError(f"the command is not finite: {self}")
+        if not self.longest_burn > 0.0:
+            raise ValueError(f"longest_burn must be above 0, not {self.longest_burn}")
         if not isinstance(self.attitude, Attitude | None):
             raise TypeError(f"{self.attitude!r} is not an Attitude")
         if self.service and not (self.service[0] in ("dock", "undock") and isinstance(self.service[1], str)):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import core_schema, to_jsonable_python
 
-from perilune_automation.guidance.command import LONGEST_BLIND_BURN, SHORTEST_SLEEP, Command
+from perilune_automation.guidance.command import SHORTEST_SLEEP, Command
 from perilune_automation.guidance.maneuver import Abort, Done, Goto, Maneuver, Order, Outcome, Phase, Progress
 from perilune_automation.guidance.ship import Cause, Row, Ship, Status
 from perilune_shared.world.targets import Publication, Target
@@ -146,7 +146,7 @@ class Execution(NamedTuple):
         if command.is_powered:
             if ship.fuel <= 0.0:
                 raise Abort("fuel_empty", f"ran out of fuel in phase {self.progress.phases[-1]}")
-            latest = min(latest, ship.time + LONGEST_BLIND_BURN)
+            latest = min(latest, ship.time + command.longest_burn)
         wanted = latest if command.wake_time is None else min(command.wake_time, latest)
         wanted = max(wanted, ship.time if is_first_look else ship.time + SHORTEST_SLEEP)
         return command if wanted == command.wake_time else command._replace(wake_time=wanted)
