@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from perilune_physics.docks import Docks
-from perilune_physics.trail import refined, untraced_segments
+from perilune_physics.trail import traced, untraced_segments
 from perilune_shared.dynamics.records import Cause, Status, Table
 from perilune_shared.dynamics.transitions import obey
 from perilune_shared.wire.inputs import Despawn, Input, SetFuel, Spawn
@@ -71,7 +71,7 @@ class Fleet:
         if self.trail is None:
             integrator.advance(self.ships, slots, until)
         else:
-            self.trail.append(refined(integrator, self.ships, integrator.trace(self.ships, slots, until)))
+            self.trail.append(traced(integrator, self.ships, slots, until))
         return slots[self.ships["cause"][slots] != Cause.NONE]  # type: ignore[no-any-return]
 
     def extend_trail(self, slots: Numbers, times: float | Table) -> None:

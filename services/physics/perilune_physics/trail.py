@@ -14,12 +14,29 @@ _TOLERANCE = 0.2
 """The error that is allowed, in metres, half way along a segment, where a quintic is at its worst."""
 _GAIN_OF_HALVING = 32.0
 """Halving a segment divides its error by at least this. In the limit it divides it by 2⁶."""
+_BRIEF = 16.0
+"""A step under thrust is never too long if it lasts at most this many seconds."""
 
 
-def refined(integrator: Integrator, ships: Table, segments: Table) -> Table:
-    """Halve the coasting steps that are too long for one quintic. Under thrust, none is."""
-    doubtful = np.flatnonzero(_beyond_a_cubic(segments) > _TOLERANCE)
-    doubtful = doubtful[segments["fuel"][doubtful, 0] == segments["fuel"][doubtful, 1]]
+def traced(integrator: Integrator, ships: Table, slots: Numbers, until: float) -> Table:
+    """Take ships to a time, and return their trail."""
+    commands = ships["command"]
+    powered = np.sort(slots[(commands["throttle"][slots] > 0.0) | commands["translation"][slots].any(axis=1)])
+    before = ships[powered]  # whatever stops one of these may also change its command
+    segments = integrator.trace(ships, slots, until)
+    if not (under_power := np.isin(segments["slot"], powered)).any():
+        return _refined(integrator, ships, segments)
+    burns = segments[under_power]
+    burns["slot"] = np.searchsorted(powered, burns["slot"])
+    burns = _refined(integrator, before, burns)
+    burns["slot"] = powered[burns["slot"]]
+    return np.concatenate([_refined(integrator, ships, segments[~under_power]), burns])
+
+
+def _refined(integrator: Integrator, ships: Table, segments: Table) -> Table:
+    """Halve the steps that are too long for one quintic. The ships have the commands that they took those under."""
+    is_brief_burn = (segments["fuel"][:, 0] != segments["fuel"][:, 1]) & (np.diff(segments["time"])[:, 0] <= _BRIEF)
+    doubtful = np.flatnonzero((_beyond_a_cubic(segments) > _TOLERANCE) & ~is_brief_burn)
     while len(doubtful):
         halves = _first_halves(integrator, ships, segments[doubtful])
         guess, _ = interpolate(segments[doubtful], halves["time"][:, 1])
@@ -28,7 +45,7 @@ def refined(integrator: Integrator, ships: Table, segments: Table) -> Table:
         copies = np.ones(len(segments), np.int64)
         copies[doubtful[coarse]] = 2
         segments, first = np.repeat(segments, copies), doubtful[coarse] + np.arange(np.count_nonzero(coarse))
-        for column in ("time", "position", "velocity", "acceleration"):
+        for column in ("time", "position", "velocity", "acceleration", "fuel"):
             segments[column][first, 1] = segments[column][first + 1, 0] = halves[column][coarse, 1]
         again = first[error[coarse] > _GAIN_OF_HALVING * _TOLERANCE]
         doubtful = np.sort(np.concatenate([again, again + 1]))
@@ -57,7 +74,7 @@ def untraced_segments(integrator: Integrator, ships: Table, slots: Numbers, time
         return segments
     rests = _steps_to(integrator, copies[planned], copies["next"]["time"][planned])
     rests["slot"] = slots[planned][rests["slot"]]
-    return np.concatenate([segments, refined(integrator, ships, rests)])
+    return np.concatenate([segments, _refined(integrator, ships, rests)])
 
 
 def _beyond_a_cubic(segments: Table) -> Table:
@@ -69,7 +86,8 @@ def _beyond_a_cubic(segments: Table) -> Table:
 
 def _first_halves(integrator: Integrator, ships: Table, segments: Table) -> Table:
     copies = ships[segments["slot"]]
-    copies["status"], copies["body"], copies["command"] = segments["status"], segments["body"], idle_commands(1)
+    copies["status"], copies["body"] = segments["status"], segments["body"]
+    copies["command"][segments["fuel"][:, 0] == segments["fuel"][:, 1]] = idle_commands(1)
     for column in ("time", "position", "velocity", "fuel"):
         copies["now"][column] = segments[column][:, 0]
     halves, steps = segments.copy(), _steps_to(integrator, copies, segments["time"].mean(axis=1))

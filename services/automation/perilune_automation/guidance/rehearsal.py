@@ -13,7 +13,8 @@ from perilune_automation.guidance.ship import Ship
 from perilune_shared.orbits.vectors import Vector, norm
 
 _MOST_COMMANDS = 30_000
-"""A rehearsal is given up after this many, which is three and a half days of thrust."""
+UNFINISHED = "unfinished"
+"""A rehearsal ends with this code after that many commands. The order has not failed, and is not refused for it."""
 _PULSE_GAP = 10.0
 """Pulses that are at most this many seconds apart count as one burn."""
 _WAYPOINT_ANGLE, _MOST_WAYPOINTS = 0.1, 500
@@ -99,18 +100,17 @@ def rehearse(order: Order | Mapping[str, Any] | Execution, ship: Ship, **changes
             return Rehearsal(outcome, wake_ups)
         wake_ups.append(trial.fly(steering := outcome.following(steering, trial.ship)))
     days, spent = (trial.ship.time - ship.time) / 86_400.0, trial.ship.delta_v - ship.delta_v
-    reason = f"it is unfinished after {days:,.1f} days and {spent:,.0f} m/s; force = true flies it regardless"
-    return Rehearsal(Abort("insufficient_thrust", reason), wake_ups)
+    return Rehearsal(Abort(UNFINISHED, f"its rehearsal was left after {days:,.1f} days and {spent:,.0f} m/s"), wake_ups)
 
 
-def require_success(order: Order, ship: Ship, **changes: Any) -> None:
+def require_success(order: Order | Execution, ship: Ship, **changes: Any) -> None:
     """Refuse an order that fails in rehearsal, saying how much fuel it would take if that is what it lacks."""
-    if isinstance(failure := rehearse(order, ship, **changes).ending, Done):
+    if isinstance(failure := rehearse(order, ship, **changes).ending, Done) or failure.code == UNFINISHED:
         return
     if failure.code == "fuel_empty":
         tanker = ship.vehicle._replace(dry_mass=1e-3 * ship.vehicle.dry_mass)  # as heavy, but nearly all fuel
         if (ample := rehearse(order, ship.changed(tanker, fuel=ship.mass - tanker.dry_mass), **changes)).completed:
-            require_delta_v(order, ship, ample.delta_v)
+            require_delta_v(order.order if isinstance(order, Execution) else order, ship, ample.delta_v)
         raise Abort("insufficient_fuel", f"needs more than the {ship.delta_v_left:,.0f} m/s that it has")
     code = "insufficient_thrust" if failure.code in ("crashed", "fell_back") else failure.code
     raise Abort(code, f"with {ship.max_acceleration:.3g} m/s² of thrust it is predicted to fail: {failure.reason}")
