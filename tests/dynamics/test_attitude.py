@@ -1,4 +1,4 @@
-"""The eleven modes, and the slew between them."""
+"""The twelve modes, and the slew between them."""
 
 import math
 
@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy.integrate import quad
 
-from dynamics.rig import Flight, angle, deep_space, length, lone
+from dynamics.rig import EARTH_MU, Flight, angle, deep_space, length, lone
 from perilune_shared.dynamics.records import Attitude
 
 SPIN = 7.292115e-5
@@ -43,6 +43,30 @@ def test_each_mode_points_and_pushes_its_way(mode, settling_time):
     pushed = flight.command(mode, direction=GIVEN + 300 * TURN, turn=TURN, throttle=1.0).to(300.01)
     flight.ships = stopped
     assert angle(pushed["velocity"] - flight.command().to(300.01)["velocity"], aim) < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_primer_is_the_gradient_of_the_weighted_elements(seed):
+    random = np.random.default_rng(seed)
+    on_momentum, on_eccentricity = random.normal(size=(2, 3))
+    flight = Flight.in_orbit(lone(), 2e7, *random.uniform(0, [0.6, math.pi, math.tau]))
+    end = flight.command(Attitude.PRIMER, direction=on_momentum, turn=on_eccentricity).to(500.0)
+    r, v, h = end["position"], end["velocity"], np.cross(end["position"], end["velocity"])
+
+    def weighted(v):
+        eccentricity = np.cross(v, np.cross(r, v)) / EARTH_MU - r / length(r)
+        return on_momentum @ np.cross(r, v) / length(h) + on_eccentricity @ eccentricity
+
+    gradient = np.array([weighted(v + step) - weighted(v - step) for step in 0.5 * np.eye(3)])
+    lean = 0.04 * length(np.cross(on_momentum, h)) * r / length(h) ** 2
+    assert angle(end["pointing"], gradient + lean) < 1e-9
+
+
+def test_steering_by_the_primer_turns_a_plane_at_edelbaums_price():
+    flight = Flight.in_orbit(lone(), 7e6, thrust=2.0, exhaust_speed=3e4)
+    end = flight.command(Attitude.PRIMER, direction=(0, -1, 0), throttle=1.0).to(20 * 5828.5)
+    tilt = angle(np.cross(end["position"], end["velocity"]), (0, 0, 1))
+    assert end["delta_v"] == approx(math.pi / 2 * math.sqrt(EARTH_MU / 7e6) * tilt, rel=0.005)
 
 
 def test_hold_keeps_the_axis_among_the_stars():

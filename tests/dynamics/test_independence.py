@@ -34,6 +34,8 @@ def motley(count=150, seed=3):
                 flights.append(parked.command(Attitude.LOCAL_VERTICAL, throttle=k % 20 > 10))
             case 4:
                 flights.append(Flight(system, (6e7, 0, 0), (900, 300 * share, 0), "Luna"))
+            case 5:
+                flights.append(oval.command(Attitude.PRIMER, direction=(share, 1, 0), turn=(0, 1, 1), throttle=1e-3))
             case _:
                 flights.append(low)
     return np.concatenate([flight.ships for flight in flights])

@@ -11,6 +11,7 @@ from perilune.guidance import (
     Along,
     Attitude,
     Burn,
+    Command,
     Done,
     EngineEstimate,
     Failure,
@@ -76,6 +77,19 @@ def burnt(plan, **errors):
     result = perilune.run(scenario)
     assert Bench(scenario).finish(1, reloading=True).digest == result.digest
     return ends[0]
+
+
+@pytest.mark.parametrize(("asked", "longest"), [({}, 10.0), ({"longest_burn": 250.0}, 250.0)])
+def test_a_burn_is_woken_every_ten_seconds_unless_it_asks_otherwise(asked, longest):
+    times = []
+
+    def fly(order, state, ship):
+        times.append(ship.time)
+        return state, Command(Attitude.PROGRADE, throttle=0.5, wake_time=500.0, **asked) if ship.time < 500 else Done()
+
+    register(Maneuver("push", Order, None, lambda *_: Start(None, "burn"), {"burn": Phase(fly, 1e4)}))
+    fly_one([{"type": "push"}], orbit=LOW)
+    assert times == list(np.arange(0.0, 501.0, longest))
 
 
 @pytest.mark.parametrize(("size", "on_thrusters"), [(0.002, True), (0.5, True), (3.0, False), (400.0, False)])
