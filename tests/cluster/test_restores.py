@@ -9,7 +9,7 @@ import pytest
 
 import perilune
 from cluster.simulation import FLEET, IDLE, Simulation, launched, virtually
-from perilune._cluster.backups import fetch_backup, read_backup, restore_backup, write_backup
+from perilune._cluster.backups import fetch_backup, read_backup, restorable, restore_backup, write_backup
 from perilune._result import present
 from perilune_scheduler.cursors import Cursors, LeaderEpoch
 from perilune_scheduler.gateway.queries import Queries
@@ -167,6 +167,17 @@ async def test_a_restore_keeps_the_old_cursors_and_never_gives_out_one_that_was_
     assert now[:3] == seen[:3] and [event.get("order") for event in now[3:]] == [None, *"cccddd"]
     assert (await events(simulation, cursor=now[3]["cursor"]))["events"] == now[4:]
     assert now[3]["cursor"] < now[-1]["cursor"] == simulation.live.info().cursor < 2**53
+
+
+@virtually
+async def test_of_too_many_events_the_latest_are_restored(monkeypatch):
+    monkeypatch.setattr("perilune._cluster.backups.EVENT_BATCH", 2)
+    simulation = await launched(IDLE, keep_alive=True, time_scale=10)
+    await give_orders(simulation, "a", "b")
+    backup, seen = await fetch_backup(simulation.world), (await events(simulation, cursor=0))["events"]
+    monkeypatch.setattr("perilune._cluster.backups._MOST_RESTORED_EVENT_BYTES", sum(map(len, backup.event_pages)) - 1)
+    await restore_backup(simulation.world, restorable(backup), True)
+    assert simulation.live.info().oldest_cursor == 2 and (await events(simulation, cursor=2))["events"][:-1] == seen[2:]
 
 
 @virtually

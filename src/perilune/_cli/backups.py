@@ -43,14 +43,14 @@ def restore(
     """Start a live world from a backup. It gets a new world_id, so that its clients notice."""
     import asyncio
 
-    from perilune._cluster.backups import read_backup, restore_backup
+    from perilune._cluster.backups import read_backup, restorable, restore_backup
     from perilune._cluster.remote import open_world
 
     async def send(copy: "Backup") -> str:
         async with open_world(broker) as world:
             return (await restore_backup(world, copy, replace)).id
 
-    world_id = asyncio.run(send(copy := read_backup(file)))
+    world_id = asyncio.run(send(copy := restorable(read_backup(file))))
     typer.echo(f"Restored world {broker.world} {_described(copy)}; its world_id is now {world_id}", err=True)
 
 

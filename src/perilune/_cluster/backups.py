@@ -18,10 +18,13 @@ from perilune_shared.formats import FORMAT, FormatError, require_readable
 from perilune_shared.wire.codec import Garbled, decode, encode
 from perilune_shared.wire.control import STORING_SECONDS, FetchBackup, Join, Restore, WorldConfig
 from perilune_shared.wire.heartbeats import this_build
+from perilune_shared.wire.nats_bus import LARGEST_MESSAGE
 from perilune_shared.world.errors import InputError
 
 _HEADER = b"perilune backup, format %d\n"
 _HEADER_PATTERN = re.compile(rb"perilune backup, format (\d{1,9})\n")
+_MOST_RESTORED_EVENT_BYTES = LARGEST_MESSAGE // 4
+"""A backup is restored in one message, most of which must be left for the ships."""
 _FETCH_SECONDS = 10.0
 """How long the scheduler is given at first to read a checkpoint from the store. It is given longer with each try."""
 
@@ -39,8 +42,19 @@ async def fetch_backup(world: RemoteWorld) -> Backup:
     return replace(backup, first_event=first, event_pages=pages) if end == backup.event_count else backup
 
 
+def restorable(backup: Backup) -> Backup:
+    """The backup without the oldest of its events, if it has more than can be restored."""
+    pages, first = backup.event_pages, backup.first_event
+    excess = sum(map(len, pages)) - _MOST_RESTORED_EVENT_BYTES
+    while excess > 0:
+        pages, first, excess = pages[1:], first + len(decode(pages[0])), excess - len(pages[0])
+    return replace(backup, first_event=first, event_pages=pages)
+
+
 async def restore_backup(world: RemoteWorld, backup: Backup, replace_world: bool) -> WorldConfig:
     request = Restore(this_build(), secrets.token_hex(8), encode(backup), replace_world)
+    if len(request.backup) > LARGEST_MESSAGE - 2**10:
+        raise InputError(f"the backup holds {len(request.backup):,} bytes, and the limit is {LARGEST_MESSAGE:,}")
     config: WorldConfig = await world.ask(request, START_SECONDS, STORING_SECONDS)
     world.config = config
     return config
