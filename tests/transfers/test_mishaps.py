@@ -23,7 +23,7 @@ def refusal(scenario):
 def test_too_little_fuel_is_refused_with_the_figures(strategy):
     order = refusal(chase(LEO, LLO, strategy=strategy, ship={"fuel": 100}))
     assert order.reason_code == "insufficient_fuel"
-    assert order.reason == f"needs {order.details['needed']:,.0f} m/s, has 2,436"
+    assert order.reason == f"needs {order.details['needed']:,.0f} m/s, has 2,436 (from Earth to Luna)"
     assert 3_900 < order.details["needed"] < 5_000
 
 

@@ -37,8 +37,10 @@ class JourneyState(NamedTuple):
     brachistochrone: Flight | None = None
     orbit_change: Execution | None = None
     failure: PendingAbort | None = None
+    advice: dict[str, float] = {}  # noqa: RUF012
+    """What a longer wait would have saved."""
 
     def details(self, now: float) -> dict[str, Any]:
         """What every finished journey reports."""
         arrived = now if self.arrived is None else self.arrived
-        return {"transfer_time": 0.0 if self.departed is None else arrived - self.departed}
+        return {"transfer_time": 0.0 if self.departed is None else arrived - self.departed, **self.advice}

@@ -2,31 +2,33 @@
 
 import math  # noqa: I001
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
 from perilune_automation.guidance.burns import Burn, Inertial, fly_burn
 from perilune_automation.guidance.command import Command
-from perilune_automation.guidance.maneuver import Abort, Goto, Outcome, Phase, Progress, require_engine
+from perilune_automation.guidance.execution import Execution
+from perilune_automation.guidance.maneuver import Abort, Goto, Outcome, Phase, Progress, require_delta_v, require_engine
 from perilune_automation.guidance.points import Coast, Point, locate, offset
 from perilune_automation.guidance.ship import Cause, Ship
 from perilune_automation.guidance.targeter import Failure
 from perilune_automation.maneuvers.orbit_change.target_orbit import TargetOrbit
 from perilune_automation.maneuvers.transfer import arrival
+from perilune_automation.maneuvers.transfer.ballistic import orbit_changes
+from perilune_automation.maneuvers.transfer.ballistic.departure import Departure, DeparturePlanner
 from perilune_automation.maneuvers.transfer.ballistic.plan import (
     CLOSING_RATE, BallisticPlan, BallisticState, CircularOrbit, Constraints, Destination, burn_duration, steering_of,
     turn_time,
 )  # fmt: skip
-from perilune_automation.maneuvers.transfer.ballistic.planner import best_plan
-from perilune_automation.maneuvers.transfer.ballistic.problem import SHARE_OF_HOHMANN_TIME, SPARE_TIME, pose
+
+from perilune_automation.maneuvers.transfer.ballistic.problem import LEAD, SHARE_OF_HOHMANN_TIME, SPARE_TIME
 from perilune_automation.maneuvers.transfer.ballistic.shooting import correct
 from perilune_automation.maneuvers.transfer.order import Journey, Rendezvous, Transfer
 from perilune_automation.maneuvers.transfer.state import JourneyState, PendingAbort
 from perilune_shared.orbits.vectors import norm, unit
 
-FIRST_ROW = "arc_plan"
-_LEAD = 5.0
-"""A new plan leaves the ship this many seconds before it has to act."""
+FIRST_ROW = orbit_changes.PLAN_ROW
 _MOST_PLANS = 30
 _NEGLIGIBLE = 5e-3
 """A burn of fewer m/s is skipped."""
@@ -70,27 +72,51 @@ def _make_plan(order: Journey, state: JourneyState, ship: Ship) -> Step:
     if flight.plans >= _MOST_PLANS:
         raise Abort("target_evades", f"the course was planned {flight.plans} times, and each plan was overtaken")
     ship.plan_in_background()
-    now, since = ship.time + _LEAD, flight.began if state.departed is None else ship.time
-    plans, refusals = [flight.plan] if flight.plan else [], []
-    for keys in _orders_to_try(order, state):
-        try:
-            plans.append(best_plan(keys, pose(keys, ship, destination, now, since)))
-            break
-        except Abort as refusal:
-            refusals.append(refusal)
-    if not plans:
-        raise refusals[-1]
-    plan = min(plans, key=lambda plan: plan.delta_v)
-    is_due = plan.burns[0].ignition < now + 3.0 * turn_time(ship)
-    return _go_on(_with(state, plan=plan, is_committed=is_due, has_news=False, plans=flight.plans + 1))
+    if not state.failure and (change := orbit_changes.as_orbit_change(order, ship)):
+        return state._replace(orbit_change=change), Goto(orbit_changes.FIRST_ROW)
+    state = _with(state, has_news=False, plans=flight.plans + 1)
+    try:
+        state, departure = (_set_out if state.departed is None else _carry_on)(order, state, destination, ship)
+    except Abort:
+        if flight.plan is None:
+            raise
+        departure = Departure(flight.plan)
+    if flight.plan and flight.plan.delta_v <= departure.delta_v:
+        departure = Departure(flight.plan)
+    if departure.parking:
+        state = state._replace(orbit_change=Execution.of(departure.parking, ship))
+        return _with(state, plan=None, has_parked=True), Goto(orbit_changes.PARKING_ROW)
+    is_due = departure.plan.burns[0].ignition < ship.time + LEAD + 3.0 * turn_time(ship)
+    return _go_on(_with(state, plan=departure.plan, is_committed=is_due))
 
 
-def _orders_to_try(order: Journey, state: JourneyState) -> list[Journey]:
+def _set_out(order: Journey, state: JourneyState, goal: Destination, ship: Ship) -> tuple[JourneyState, Departure]:
+    """If `max_wait` makes the journey costly or impossible, the record says what a longer wait would do."""
+    planner = DeparturePlanner(order, ship, goal, _flight(state).began)
+    try:
+        departure = planner.best(may_park=not _flight(state).has_parked)
+    except Abort as refusal:
+        needed = refusal.details["needed"] if refusal.code == "insufficient_fuel" else math.inf
+        if not (advice := planner.saving_from_waiting(needed)):
+            raise
+        later = f"after a wait of {advice['best_wait']:,.0f} s it would take {advice['delta_v_after_wait']:,.0f} m/s"
+        raise Abort(refusal.code, f"{refusal.reason}; {later}", **refusal.details, **advice) from None
+    if _flight(state).plans == 1:
+        state = state._replace(advice=planner.saving_from_waiting(departure.delta_v))
+    return state, departure
+
+
+def _carry_on(order: Journey, state: JourneyState, goal: Destination, ship: Ship) -> tuple[JourneyState, Departure]:
     """Once the ship has left, getting there matters more than the strategy's definition."""
-    if state.departed is None:
-        return [order]
-    strategies = ["hohmann"] if state.failure or order.strategy == "hohmann" else [order.strategy, "hohmann"]
-    return [order.model_copy(update={"strategy": one, "flight_time": None, "max_wait": None}) for one in strategies]
+
+    def by(strategy: str) -> Departure:
+        keys = order.model_copy(update={"strategy": strategy, "flight_time": None, "max_wait": None})
+        return DeparturePlanner(keys, ship, goal, ship.time).best(may_park=not _flight(state).has_parked)
+
+    if not state.failure and order.strategy != "hohmann":
+        with suppress(Abort):
+            return state, by(order.strategy)
+    return state, by("hohmann")
 
 
 def _fly_plan(order: Journey, state: JourneyState, ship: Ship) -> Step:
@@ -120,7 +146,7 @@ def _coast(order: Journey, state: JourneyState, ship: Ship) -> Step:
     if isinstance(better, Failure) or (better.delta_v > ship.delta_v_left and not order.force):
         return _with(state, plan=None), Goto(FIRST_ROW)
     is_much_dearer = better.delta_v > 1.1 * plan.delta_v + 10.0
-    if is_much_dearer and better.burns[0].ignition > ship.time + _LEAD + 0.7 * turning:
+    if is_much_dearer and better.burns[0].ignition > ship.time + LEAD + 0.7 * turning:
         return _with(state, plan=better), Goto(FIRST_ROW)
     return _go_on(_with(state, plan=better, is_committed=ship.time >= due))
 
@@ -161,6 +187,9 @@ def _burn(order: Journey, state: JourneyState, ship: Ship) -> Step:
         state = _with(state, engine=flight.engine.updated(ship))
         expected, ship = ship.vehicle.thrust, _flight(state).engine.applied(ship)
         has_time = len(plan.burns) > 1 and burn_duration(ship, plan.burns[0].left(ship)) > 3.0 * turn_time(ship)
+        needed = plan.delta_v - plan.burns[0].delta_v + plan.burns[0].left(ship)
+        if len(plan.burns) > 1 and ship.is_in_safe_orbit:  # a thirsty engine is stopped while that is still safe
+            require_delta_v(order, ship, needed)
         is_surprise = abs(ship.vehicle.thrust / expected - 1.0) >= _NOTICEABLE
         if is_surprise and has_time and not flight.has_news and ship.can_plan_by(ship.time):
             better = correct(plan.from_mid_burn(ship), Coast(ship), _destination(order, state, ship), "burning")
@@ -252,8 +281,10 @@ def _status(row: str, order: Journey, state: JourneyState, ship: Ship) -> str:
 
 
 _NEXT = (*_ROWS, FIRST_ROW, *arrival.ROWS)
+_ORBIT_CHANGES = (orbit_changes.FIRST_ROW, orbit_changes.PARKING_ROW)
 
 PHASES: dict[str, Phase[Any, JourneyState]] = {
-    FIRST_ROW: Phase(partial(_or_divert, _make_plan), _LEAD, _NEXT, shown_as="transfer_plan"),
+    FIRST_ROW: Phase(partial(_or_divert, _make_plan), LEAD, (*_NEXT, *_ORBIT_CHANGES), shown_as="transfer_plan"),
+    **orbit_changes.PHASES,
     **{row: Phase(partial(_or_divert, _fly_plan), _deadline, _NEXT, partial(_status, row)) for row in _ROWS},
 }

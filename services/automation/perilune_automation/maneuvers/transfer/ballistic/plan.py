@@ -252,3 +252,4 @@ class BallisticState(NamedTuple):
     fallback_orbit: tuple[int, float] | None = None
     """Once it has departed: the body that it is bound for, and how far from it the plan ends."""
     plans: int = 0
+    has_parked: bool = False

@@ -4,7 +4,7 @@ import math  # noqa: I001
 from collections.abc import Iterator
 from functools import partial
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -40,6 +40,8 @@ _EXTRA_BURN, _EXTRA_BURN_IN_HASTE = 1.005, 1.2
 _PRELIMINARY_SURCHARGE = 1.08
 """Preliminary burns cost this many times their Δv, to match the search's surcharges."""
 _ECONOMICAL = ("hohmann", "lambert")
+_RIVALS, _BEATEN = ("lambert", "fast", "express", "parabolic"), 0.999
+"""`hohmann` takes the plan of one of these strategies if it costs less than this share of its own."""
 _DEEPEST = 2e-3
 """A transfer that strays past a floor by more than this share of it is dropped."""
 _MOST_OF_THE_WAY = 0.3
@@ -77,12 +79,52 @@ class _Minimum(NamedTuple):
 
 
 def best_plan(order: Journey, transfer: TransferProblem) -> BallisticPlan:
-    """The cheapest of the candidates that hold in the real dynamics. Raises `Abort` if the ship can fly none."""
+    """The strategy's cheapest plan. Raises `Abort` if the ship can fly none.
+
+    The search is finite, and a narrower one may be luckier. So `hohmann` takes any cheaper plan of another strategy.
+    """
+    if order.strategy != "hohmann":
+        return _own_plan(order, transfer)
+    try:
+        best: BallisticPlan | Abort = _own_plan(order, transfer)
+    except Abort as refusal:
+        best = refusal
+    for strategy in _RIVALS:
+        rival = order.model_copy(update={"strategy": strategy})
+        posed = transfer.by_strategy(rival)
+        to_beat = transfer.origin.ship.delta_v_left if isinstance(best, Abort) else _BEATEN * best.delta_v
+        if any(minimum.cost < _NEAR_THE_BEST * to_beat for minimum in _coarse(posed, strategy, True, 0)):
+            plans, _ = _plans(rival, posed, 1)
+            best = min((plan for plan in plans if _is_within(plan, to_beat, order, transfer)), key=_total, default=best)
+    if isinstance(best, Abort):
+        raise best
+    return best
+
+
+def _total(plan: BallisticPlan) -> float:
+    return plan.delta_v
+
+
+def _is_within(plan: BallisticPlan, to_beat: float, order: Journey, transfer: TransferProblem) -> bool:
+    return plan.delta_v < to_beat and (order.force or _with_reserve(plan.delta_v) <= transfer.origin.ship.delta_v_left)
+
+
+def _own_plan(order: Journey, transfer: TransferProblem) -> BallisticPlan:
+    plans, failure = _plans(order, transfer, _ATTEMPTS)
+    if not plans:
+        raise _refusal(order, transfer, failure)
+    best = min(plans, key=_total)
+    require_delta_v(order, transfer.origin.ship, _with_reserve(best.delta_v))
+    return best
+
+
+def _plans(order: Journey, transfer: TransferProblem, searches: int) -> tuple[list[BallisticPlan], Failure | None]:
+    """The best candidates that hold in the real dynamics, and the first failure of those that do not."""
     ship, plans = transfer.origin.ship, list[BallisticPlan]()
     failure: Failure | None = None
     available = math.inf if order.force else ship.delta_v_left
-    attempts = [(transfer, attempt) for attempt in range(_ATTEMPTS)]
-    if transfer.search.parabolic and not transfer.is_local:
+    attempts = [(transfer, attempt) for attempt in range(searches)]
+    if transfer.constraints.parabolic_about is not None and not transfer.is_local:
         attempts.insert(0, (_calibrated(transfer), 0))
     for posed, attempt in attempts:
         found = [one for one in _candidates(posed, order.strategy, attempt) if one.burn_arc < _ENDLESS_BURN]
@@ -97,16 +139,15 @@ def best_plan(order: Journey, transfer: TransferProblem) -> BallisticPlan:
         lacks_fuel = bool(plans or (found and not is_hopeful))
         if is_affordable or (lacks_fuel and (attempt or order.strategy != "lambert")):
             break
-    if not plans:
-        raise _refusal(order, transfer, failure)
-    best = min(plans, key=lambda plan: plan.delta_v)
-    require_delta_v(order, ship, _with_reserve(best.delta_v))
-    return best
+    return plans, failure
 
 
 def _corrected(candidate: Candidate, transfer: TransferProblem) -> BallisticPlan | Failure:
-    guess = first_guess(candidate.impulses, transfer.origin.ship, transfer.constraints)
-    return correct(guess, transfer.origin, transfer.destination, "first_guess")
+    key = tuple((impulse.before.time, impulse.velocity) for impulse in candidate.impulses), transfer.constraints
+    if key not in transfer.solved:
+        guess = first_guess(candidate.impulses, transfer.origin.ship, transfer.constraints)
+        transfer.solved[key] = correct(guess, transfer.origin, transfer.destination, "first_guess")
+    return cast(BallisticPlan | Failure, transfer.solved[key])
 
 
 def _calibrated(transfer: TransferProblem) -> TransferProblem:
@@ -149,7 +190,8 @@ def _refusal(order: Journey, transfer: TransferProblem, failure: Failure | None)
     arc = f"no {order.strategy} arc that leaves within {wait:,.0f} s and takes at most {problem.longest:,.0f} s"
     ideal = _candidates(transfer._replace(search=problem._replace(acceleration=_BOUNDLESS)), order.strategy, 1)
     if not ideal:
-        reason = f"{arc} stays clear of {transfer.start.bodies[0].name}"
+        top = transfer.start.bodies[0].name
+        reason = f"the search found {arc} and stays clear of {top}, inside its sphere of influence"
         return Abort("unreachable", reason, max_wait=wait, flight_time=problem.longest)
     best = min(ideal, key=lambda candidate: candidate.delta_v)
     require_delta_v(order, ship, _with_reserve(best.delta_v))
@@ -195,26 +237,31 @@ def _families(transfer: TransferProblem, strategy: str, is_single_arc: bool) -> 
     may_bend = strategy in _ECONOMICAL and not is_single_arc
     planes = [int(plane) for plane in Plane if may_bend or plane == Plane.EXACT]
     yield from (Family(plane=plane) for plane in planes[1:])
-    if transfer.is_local and transfer.start.is_bound and not is_single_arc:
+    if transfer.is_local and transfer.start.is_bound and not (is_single_arc or transfer.start.wanders):
         yield from (Family(plane=plane, phased=True) for plane in planes)
 
 
-def _best(transfer: TransferProblem, strategy: str, is_single_arc: bool, attempt: int) -> Iterator[Candidate]:
+def _coarse(transfer: TransferProblem, strategy: str, is_single_arc: bool, attempt: int) -> list[_Minimum]:
+    """A quick search of each family, the cheapest first."""
     start = (transfer.search.earliest, transfer.search.earliest + transfer.search.longest, 0.0)
-    first = 1 + 100_000 * attempt
-    extra = _EXTRA_BURN if strategy in _ECONOMICAL else _EXTRA_BURN_IN_HASTE
     families = _families(transfer, strategy, is_single_arc)
-    coarse = [_search(transfer, family, extra, first, _COARSE_HOPS, start) for family in families]
-    coarse.sort(key=lambda minimum: minimum.cost)
+    found = (_search(transfer, family, strategy, attempt, _COARSE_HOPS, start) for family in families)
+    return sorted(found, key=lambda minimum: minimum.cost)
+
+
+def _best(transfer: TransferProblem, strategy: str, is_single_arc: bool, attempt: int) -> Iterator[Candidate]:
+    coarse = _coarse(transfer, strategy, is_single_arc, attempt)
     for rank, minimum in enumerate(coarse):
         if attempt or (minimum.cost <= _NEAR_THE_BEST * coarse[0].cost and rank < 3):
-            minimum = _search(transfer, minimum.family, extra, first + 10_000, _FINE_HOPS, minimum.point)
+            minimum = _search(transfer, minimum.family, strategy, attempt, _FINE_HOPS, minimum.point)
         if minimum.cost < math.inf and minimum.arc["depth"] < _DEEPEST:
             impulses = _impulses(transfer, minimum.family, minimum.arc)
             yield Candidate(minimum.cost, impulses, minimum.family.revolves, float(minimum.arc["burn_arc"]))
 
 
-def _search(transfer: TransferProblem, family: Family, extra: float, first: int, hops: int, known: Vector) -> _Minimum:
+def _search(
+    transfer: TransferProblem, family: Family, strategy: str, attempt: int, hops: int, known: Vector
+) -> _Minimum:
     problem, period = transfer.search, transfer.start.period
     if transfer.is_local and not family.revolves:  # a slower arc of less than a turn is never the cheapest
         longest = 4.0 * half_period(transfer.start.bodies[0].mu, transfer.start.reach, transfer.goal.reach)
@@ -227,8 +274,14 @@ def _search(transfer: TransferProblem, family: Family, extra: float, first: int,
     flight = 0.1 * min(problem.hohmann_time, problem.longest)
     arrival = flight if transfer.goal.is_circular_orbit else min(_basin(transfer.goal), flight)
     scales = (min(_basin(transfer.start), flight), arrival, width)
-    arcs = np.zeros(1, ARC)
-    point, cost = search(problem, transfer.ephemerides, family, arcs, third, scales, first, hops, known)
+    if (key := (problem, family, hops, known)) not in transfer.solved:
+        arcs, first = np.zeros(1, ARC), 1 + 100_000 * attempt + 10_000 * (hops == _FINE_HOPS)
+        transfer.solved[key] = (
+            *search(problem, transfer.ephemerides, family, arcs, third, scales, first, hops, known),
+            arcs,
+        )
+    point, cost, arcs = transfer.solved[key]
+    extra = _EXTRA_BURN if strategy in _ECONOMICAL else _EXTRA_BURN_IN_HASTE
     extra_burns = family.phased + family.revolves + (family.plane != Plane.EXACT)
     return _Minimum(cost * extra**extra_burns, family, point, arcs[0])
 
@@ -286,7 +339,7 @@ def _patched(leaving: list[Conic], reaching: list[Conic], bend: float | None) ->
 def _preliminary_burns(transfer: TransferProblem, best: list[Impulse] | None, cost: float) -> Iterator[_Preliminary]:
     """The preliminary burns that might improve on the `best` transfer that has none."""
     target, body = transfer.destination, transfer.start.bodies[-1]
-    if not (transfer.start.is_bound and transfer.origin.ship.body is body):
+    if transfer.start.wanders or not (transfer.start.is_bound and transfer.origin.ship.body is body):
         return
     if best:
         yield from _passes(transfer, best[0].before, next(impulse for impulse in best if impulse.role == "departure"))

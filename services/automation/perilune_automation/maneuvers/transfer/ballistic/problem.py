@@ -2,10 +2,10 @@
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,19 @@ from perilune_automation.guidance.ship import Body, Cause, Ship
 from perilune_automation.maneuvers.transfer.ballistic.conics import model
 from perilune_automation.maneuvers.transfer.ballistic.plan import CircularOrbit, Constraints, Destination, turn_time
 from perilune_automation.maneuvers.transfer.order import Journey
+from perilune_automation.maneuvers.transfer.parking import coast_to_end
 from perilune_shared.orbits.elements import apsides
 from perilune_shared.orbits.formulae import circular_period, half_period
-from perilune_shared.orbits.vectors import Vector, dot, norm
+from perilune_shared.orbits.vectors import Vector, norm
 
 _BOUND, _FREE = 0.6, 0.4
 """As shares of a sphere of influence: an orbit within the first belongs to the body, and a ship that is on no such
 orbit belongs to the parent once it is past the second."""
+LEAD = 5.0
+"""A new plan leaves the ship this many seconds before it has to act."""
+_WANDERING, _FARTHEST_WANDER, _WANDER_SAMPLES = 0.6, 2.2, 64
+"""A craft that goes past the first share of a sphere of influence, and yet stays within the second, is on a halo orbit
+or the like. Its path is sampled this many times to tell."""
 _DAY = 86_400.0
 _SHARE_OF_TIME_LEFT = 0.97
 """A journey may take this share of the time until the world ends."""
@@ -33,8 +39,13 @@ SHARE_OF_HOHMANN_TIME = {"fast": 0.75, "express": 0.55}
 SPARE_TIME = 0.98
 """The share of that limit which a plan uses. The rest is for trims."""
 _MOST_CROSSINGS = 8
+_MONTHS_TO_DRIFT = 20.0
+"""A ship may wait to drift off for this many periods of an orbit at the edge of the sphere of influence."""
+_WANDERING_WAIT = 1.2
+"""The default wait about one body is this many periods of a halo orbit."""
 _FEWEST_SAMPLES = 48
 _OF_A_BODY, _OF_A_CRAFT = (12.0, model.MOST_SAMPLES), (1.0, model.MOST_SAMPLES // 2)
+_OF_A_WANDERER = (64.0, model.MOST_SAMPLES)
 """These are the samples in each orbit, and the most in all. A body is far cheaper to ask."""
 
 
@@ -50,6 +61,8 @@ class Endpoint(NamedTuple):
     is_circular_orbit: bool = False
     free_from: float = 0.0
     """When it will be far enough from a body that has been left out."""
+    wanders: bool = False
+    """Whether a third body bends its orbit far from a conic. Its apsides are then those of its real path."""
 
     @property
     def period(self) -> float:
@@ -88,29 +101,57 @@ class Endpoint(NamedTuple):
         return body.clear_radius + margin
 
 
-def _endpoints(ship: Ship, destination: Destination) -> tuple[Endpoint, Endpoint]:
+def wanders_about(point: Point, ship: Ship) -> tuple[Body, float, float] | None:
+    """The body that a craft stays with though it is at the edge of its hold, and its least and greatest distances."""
+    own, now = point.body(ship.time), ship.time
+    for body in (own, *(child for child in ship.world.system.bodies if child.parent is own)):
+        position, velocity = point.state(body, now)
+        limit, edge = _FARTHEST_WANDER * body.soi, _WANDERING * body.soi
+        if body.parent and norm(position) < limit and apsides(body.mu, position, velocity)[1] > edge:
+            span, radii = min(circular_period(body.mu, edge), ship.world.system.end - now), [norm(position)]
+            while len(radii) <= _WANDER_SAMPLES and body.radius + 1.0 < radii[-1] < limit:
+                radii.append(norm(point.state(body, now + span * len(radii) / _WANDER_SAMPLES)[0]))
+            if body.radius + 1.0 < radii[-1] < limit:
+                return body, min(radii), max(radii)
+    return None
+
+
+def _endpoints(ship: Ship, destination: Destination, drifts_off: bool = False) -> tuple[Endpoint, Endpoint]:
+    """A ship that `drifts_off` waits until it has left its body, and sets out from an orbit about the parent."""
     origin, now = Coast(ship), ship.time
     there = destination.centre if isinstance(destination, CircularOrbit) else _centre_of_target(destination, ship)
     here, free_from = ship.body, now
-    if here.parent and here not in there.lineage and ship.apsides[1] > _bound_radius(here):
-        free = ship
-        if norm(ship.position) < _FREE * here.soi:
-            month = circular_period(here.mu, here.soi)
+    if here.parent and here not in there.lineage and (drifts_off or ship.apsides[1] > _bound_radius(here)):
+        free, month = ship, circular_period(here.mu, here.soi)
+        if drifts_off:
+            free = coast_to_end(ship, now + _MONTHS_TO_DRIFT * month)
+        elif norm(ship.position) < _FREE * here.soi:
             free = Trial(ship).fly(Command(wake_time=now + month, wake_altitude=_FREE * here.soi - here.radius))
-        if free is ship or free.cause == Cause.ALTITUDE:
+        if free.body is here.parent if drifts_off else (free is ship or free.cause == Cause.ALTITUDE):
             here, free_from = here.parent, free.time
-    top = next(body for body in here.lineage if body in there.lineage)
-    up, down = (bottom.lineage[bottom.lineage.index(top) :: -1] for bottom in (here, there))
-    start = Endpoint(up, free_from=free_from).with_orbit(*origin.state(here, free_from))
+    start = Endpoint((here,), free_from=free_from).with_orbit(*origin.state(here, free_from))
     if isinstance(destination, CircularOrbit):
-        return start, Endpoint(down, destination.radius, destination.radius, is_circular_orbit=True)
+        return _joined(start, Endpoint((there,), destination.radius, destination.radius, is_circular_orbit=True))
     if isinstance(destination, LagrangePoint):
         moon = destination.secondary
         separation = norm(ship.world.system.state(moon, destination.primary, now)[0])
         share = norm(destination.state(there, now)[0]) / separation
         low, high = (share * moon.semi_major_axis * (1.0 + sign * moon.eccentricity) for sign in (-1.0, 1.0))
-        return start, Endpoint(down, low, high, is_bound=False)
-    return start, Endpoint(down).with_orbit(*destination.state(there, now))
+        return _joined(start, Endpoint((there,), low, high, is_bound=False))
+    return _joined(start, Endpoint((there,)).with_orbit(*destination.state(there, now)))
+
+
+def _joined(start: Endpoint, goal: Endpoint) -> tuple[Endpoint, Endpoint]:
+    """The two ends, each with the bodies that lead down to its own from the one that they have in common."""
+    here, there = start.bodies[-1].lineage, goal.bodies[-1].lineage
+    top = next(body for body in here if body in there)
+    return start._replace(bodies=here[here.index(top) :: -1]), goal._replace(bodies=there[there.index(top) :: -1])
+
+
+def _as_wandering(end: Endpoint, source: Destination, ship: Ship) -> Endpoint:
+    if isinstance(source, CircularOrbit | LagrangePoint) or not (found := wanders_about(source, ship)):
+        return end
+    return Endpoint(found[:1], *found[1:], wanders=True)
 
 
 def _centre_of_target(target: Point, ship: Ship) -> Body:
@@ -136,6 +177,10 @@ class TransferProblem(NamedTuple):
     constraints: Constraints
     crash: float
     """When the target will hit the ground, if it only coasts."""
+    longest_wait: float
+    """The latest departure that the order allows. The search's is earlier if the ship's orbit ends first."""
+    solved: dict[Any, Any]
+    """The searches and the corrections that have been made for it, which strategies may share."""
 
     @property
     def is_local(self) -> bool:
@@ -149,12 +194,36 @@ class TransferProblem(NamedTuple):
         until = min(latest + start.period, problem.horizon)
         _sample_craft(ephemerides[problem.up - 1], start, origin, ship.time, until)
         problem = problem._replace(earliest=earliest, latest=latest)
-        return self._replace(origin=origin, start=start, search=problem, ephemerides=ephemerides)
+        return self._replace(origin=origin, start=start, search=problem, ephemerides=ephemerides, solved={})
+
+    def by_strategy(self, order: Journey) -> "TransferProblem":
+        """The same transfer, with the flight times of a strategy that takes no longer."""
+        shortest, longest = _flight_times(order, self.start, self.goal, self.search.hohmann_time)
+        is_parabolic = order.strategy == "parabolic"
+        problem = self.search._replace(shortest=shortest, longest=longest, parabolic=is_parabolic)
+        return self if problem == self.search else self._replace(search=problem, solved={})
 
 
-def pose(order: Journey, ship: Ship, destination: Destination, now: float, since: float) -> TransferProblem:
-    """The ship can act from `now`, and its wait counts from `since`."""
-    system, origin, (start, goal) = ship.world.system, Coast(ship), _endpoints(ship, destination)
+def pose(order: Journey, ship: Ship, destination: Destination, now: float, since: float) -> Iterator[TransferProblem]:
+    """Each way in which patched conics may see the journey. The ship can act from `now`, and has waited `since`.
+
+    An end at the edge of a sphere of influence may be taken to go round either body, and only planning tells which
+    does better.
+    """
+    start, goal = ends = _endpoints(ship, destination)
+    yield (usual := _posed(order, ship, destination, start, goal, now, since))
+    if (other := _joined(_as_wandering(start, Coast(ship), ship), _as_wandering(goal, destination, ship))) != ends:
+        yield _posed(order, ship, destination, *other, now, since)
+    elif usual.search.latest < usual.longest_wait:
+        start, goal = _endpoints(ship, destination, drifts_off=True)
+        if start.bodies[-1] is not usual.start.bodies[-1] and start.free_from < usual.longest_wait:
+            yield _posed(order, ship, destination, start, goal, now, since)
+
+
+def _posed(
+    order: Journey, ship: Ship, destination: Destination, start: Endpoint, goal: Endpoint, now: float, since: float
+) -> TransferProblem:
+    system, origin = ship.world.system, Coast(ship)
     if max(len(start.bodies), len(goal.bodies)) > model.MOST_LEVELS:
         raise Abort("unreachable", f"the way leads through more than {model.MOST_LEVELS} nested spheres of influence")
     hohmann_time = half_period(start.bodies[0].mu, start.size, goal.size)
@@ -168,7 +237,16 @@ def pose(order: Journey, ship: Ship, destination: Destination, now: float, since
         latest = earliest + _default_wait(start, goal, crosses)
     else:
         latest = max(since + order.max_wait, earliest)
-    latest = max(_last_chance(ship, start.bodies[-1], min(latest, final - shortest)), earliest)
+    floors = tuple(min(start.floor(body), goal.floor(body)) for body in system.bodies)
+
+    def ship_ephemerides(latest: float) -> Table:
+        until = latest + min(start.period if start.is_bound else turn_time(ship), longest + hohmann_time)
+        return _ephemerides(system, start, origin, floors, ship.time, min(until, final))
+
+    longest_wait = min(latest, final - shortest)
+    leaving = ship_ephemerides(latest := max(longest_wait, earliest))
+    if not _is_calm(leaving[-1], start, ship) and (end := _last_chance(ship, start, longest_wait)) < longest_wait:
+        leaving = ship_ephemerides(latest := max(end, earliest))
     problem = model.SearchProblem(
         up=len(start.bodies),
         down=len(goal.bodies),
@@ -184,12 +262,7 @@ def pose(order: Journey, ship: Ship, destination: Destination, now: float, since
         exhaust_speed=ship.vehicle.exhaust_speed,
         turn_time=turn_time(ship),
     )
-    floors = tuple(min(start.floor(body), goal.floor(body)) for body in system.bodies)
-    leaving = min(problem.latest + (start.period if start.is_bound else turn_time(ship)), problem.horizon)
-    ephemerides = np.concatenate([
-        _ephemerides(system, start, origin, floors, ship.time, leaving),
-        _ephemerides(system, goal, destination, floors, ship.time, problem.horizon),
-    ])  # fmt: skip
+    ephemerides = np.concatenate([leaving, _ephemerides(system, goal, destination, floors, ship.time, problem.horizon)])
     ephemerides[0]["ceiling"] = max(ephemerides[0]["ceiling"], 1.2 * start.reach, 1.2 * goal.reach)
     crash = math.inf
     if not isinstance(destination, CircularOrbit):
@@ -206,7 +279,7 @@ def pose(order: Journey, ship: Ship, destination: Destination, now: float, since
         floors=floors,
         parabolic_about=start.bodies[0].index if problem.parabolic else None,
     )
-    return TransferProblem(origin, destination, start, goal, problem, ephemerides, constraints, crash)
+    return TransferProblem(origin, destination, start, goal, problem, ephemerides, constraints, crash, longest_wait, {})
 
 
 def _flight_times(order: Journey, start: Endpoint, goal: Endpoint, usual: float) -> tuple[float, float]:
@@ -219,7 +292,7 @@ def _flight_times(order: Journey, start: Endpoint, goal: Endpoint, usual: float)
     if order.strategy == "parabolic":
         return 0.02 * usual, 0.6 * slowest
     if len(start.bodies) == len(goal.bodies) == 1:
-        return 0.05 * usual, 10.0 * slowest  # five revolutions
+        return 0.05 * usual, (2.0 if start.wanders or goal.wanders else 10.0) * slowest  # one revolution, or five
     return 0.05 * usual, (1.6 if _synodic_period(start, goal) < math.inf else 2.6) * slowest
 
 
@@ -228,6 +301,8 @@ def _default_wait(start: Endpoint, goal: Endpoint, crosses: bool) -> float:
 
     A ship's plane holds the line to a moon twice a month, so 0.6 of that moon's period is sure to have such a time.
     """
+    if len(start.bodies) == len(goal.bodies) == 1 and (start.wanders or goal.wanders):
+        return _WANDERING_WAIT * max(start.period, goal.period)
     if len(start.bodies) == len(goal.bodies) == 1 and not (crosses and goal.period > start.period):
         return max(_DAY, 5.0 * start.period)
     if len(goal.bodies) == 1 and goal.is_circular_orbit:
@@ -238,19 +313,24 @@ def _default_wait(start: Endpoint, goal: Endpoint, crosses: bool) -> float:
     return max(_DAY, synodic, 0.6 * outer.outer_period if len(inner.bodies) == 1 else 0.0)
 
 
-def _last_chance(ship: Ship, centre: Body, latest: float) -> float:
-    """The ship must depart well before its path meets air or ground, or leaves `centre`."""
-    trial = Trial(ship)
+def _is_calm(ephemeris: Record, start: Endpoint, ship: Ship) -> bool:
+    """Whether the ship's orbit plainly lasts, which saves integrating a wait of years a second time."""
+    body, floor = start.bodies[-1], start.floor(start.bodies[-1])
+    orbits = (apsides(body.mu, tuple(r), tuple(v)) for r, v in ephemeris["states"][: ephemeris["count"]].tolist())
+    ceiling = 0.0 if start.wanders or ship.body is not body else _FREE * body.soi
+    return len(start.bodies) > 1 and all(floor < low and high < ceiling for low, high in orbits)
+
+
+def _last_chance(ship: Ship, start: Endpoint, latest: float) -> float:
+    """The ship must depart well before its path meets air or ground, or leaves the body that it is to start from."""
+    there, centre = ship, start.bodies[-1]
     for _ in range(_MOST_CROSSINGS):
-        body = trial.ship.body
-        there = trial.fly(Command(wake_time=latest, wake_altitude=body.clear_radius - body.radius or None))
-        if there.cause == Cause.TIME:
+        if (there := coast_to_end(there, latest)).cause == Cause.TIME:
             return latest
-        is_climbing_out = there.cause == Cause.ALTITUDE and dot(there.position, there.velocity) > 0.0
-        if not (is_climbing_out or (there.cause == Cause.SOI and there.body is centre)):
+        if there.cause != Cause.SOI or not (start.wanders or there.body is centre):
             break
-        trial.coast(there.time + 1.0)
-    return ship.time + 0.9 * (trial.ship.time - ship.time)
+        there = Trial(there).coast(there.time + 1.0)
+    return ship.time + 0.9 * (there.time - ship.time)
 
 
 def _synodic_period(start: Endpoint, goal: Endpoint) -> float:
@@ -277,7 +357,7 @@ def _ephemerides(
 def _sample_craft(ephemeris: Record, end: Endpoint, source: Destination, start: float, until: float) -> None:
     if not isinstance(source, CircularOrbit):
         ephemeris["j2_area"] = end.bodies[-1].j2_area
-        density = _OF_A_CRAFT if end.is_bound else _OF_A_BODY
+        density = _OF_A_WANDERER if end.wanders else _OF_A_CRAFT if end.is_bound else _OF_A_BODY
         _sample(ephemeris, partial(source.state, end.bodies[-1]), start, until, end.period, *density)
 
 
