@@ -17,6 +17,7 @@ import signal
 import sys
 import tempfile
 import time
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from random import Random
@@ -161,7 +162,7 @@ class Saboteur:
         return max(flights, key=lambda flight: flight[1]["generation"], default=(None, {}))
 
 
-async def inflict(faults, saboteur, player, report):
+async def inflict(faults, saboteur, report, player):
     outages = []
     await asyncio.to_thread(saboteur.await_full_strength)
     for how, role in faults:
@@ -174,18 +175,16 @@ async def inflict(faults, saboteur, player, report):
         await asyncio.to_thread(saboteur.await_full_strength)
         outages.append(Outage(how, role, seconds, await player.longest_wait(since, orders=2)))
         report(outages[-1])
-    player.finishing = True
     return outages
 
 
-async def fly_disturbed(brokers, saboteur, faults, random, report):
-    """Returns the result, the events that a client was sent, the orders and the outages."""
-    url = brokers.urls("clients")
-    async with open_world(Broker(url)) as world:
-        await world.launch(scenario(), time_scale=20, keep_alive=True, shards=SHARDS, workers=2, patience=PATIENCE)
+async def fly_disturbed(broker, disturb, random):
+    """Returns the result, the events that a client was sent, the orders, and what `disturb(player)` returned."""
+    async with open_world(broker) as world:
+        await world.launch(scenario(), time_scale=20, keep_alive=True, shards=SHARDS, patience=PATIENCE)
         async with (
-            perilune.connect(url, patience=PATIENCE) as client,
-            perilune.connect(url, patience=PATIENCE) as follower,
+            perilune.Client(broker, PATIENCE) as client,
+            perilune.Client(broker, PATIENCE) as follower,
             asyncio.TaskGroup() as tasks,
         ):
 
@@ -194,7 +193,8 @@ async def fly_disturbed(brokers, saboteur, faults, random, report):
 
             player = Player(client, Random(random.random()))
             following, ordering = tasks.create_task(follow()), tasks.create_task(player.give_orders())
-            outages = await inflict(faults, saboteur, player, report)
+            outages = await disturb(player)
+            player.finishing = True
             await ordering
             await client.stop()
         return await world.follow(), following.result(), player.given, outages
@@ -227,8 +227,8 @@ def measure(faults, seed=0, report=lambda outage: None):
         BrokerCluster(Path(folder)) as brokers,
         WorkerPool(None, 0, 0, 0) as pool,
     ):
-        saboteur = Saboteur(brokers, pool, random)
-        result, sent, given, outages = asyncio.run(fly_disturbed(brokers, saboteur, faults, random, report))
+        disturb = partial(inflict, faults, Saboteur(brokers, pool, random), report)
+        result, sent, given, outages = asyncio.run(fly_disturbed(Broker(brokers.urls("clients")), disturb, random))
     expected = asyncio.run(fly_undisturbed(given, result.time))
     by_ship = itemgetter("ship", "sequence")  # a result sorts each moment's events, and a client has them as they come
     agreement = {

@@ -1,20 +1,28 @@
-"""The stack of deploy/, in containers. It is one test, so that the image is built once however tests are shared out."""
+"""The stacks of deploy/, in containers. It is one test, so that the image is built once however tests are shared out."""
 
 import asyncio
 import json
 import os
 import re
 import secrets
+import shutil
 import socket
 import subprocess
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from random import Random
 
 import pytest
+from benchmarks import chaos
 
 import perilune
 from deploy.images import ROOT, nats_image, python_image, run
 from live.stacks import until
+from perilune_shared.wire.broker import Broker
 
-USERS = ("scheduler", "physics", "automation", "operator", "player")
+USERS = ("scheduler", "physics", "automation", "operator", "player", "cluster")
+BROKERS = {"nats": "NATS_PORT", "nats-2": "NATS_PORT_2", "nats-3": "NATS_PORT_3"}
 FLEET = """
 [[stations]]
 name = "gateway"
@@ -36,24 +44,26 @@ orders = [{ type = "ascend", profile = "optimal", target_altitude = { min = "50 
 
 
 class Compose:
-    def __init__(self, docker, env_file):
+    def __init__(self, docker, env_file, *files):
         env_file.touch()  # in place of any deploy/.env
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        with ExitStack() as held:
+            self.ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in BROKERS]
         self.docker, self.project = docker, f"perilune-test-{secrets.token_hex(4)}"
         self.passwords = {f"{user.upper()}_PASSWORD": f"12k{secrets.token_hex(8)}" for user in USERS}
         self.settings = {"PERILUNE_IMAGE": "perilune-test", "NATS_IMAGE": nats_image(), "PYTHON_IMAGE": python_image()}
         has_plugin = subprocess.run(["docker", "compose", "version"], capture_output=True).returncode == 0
         self.command = ["docker", "compose"] if has_plugin else ["docker-compose"]
-        self.command += ["--file", ROOT / "deploy/compose.yaml", "--env-file", env_file, "-p", self.project]
+        self.command += [*(f"--file={file}" for file in files), "--env-file", env_file, "-p", self.project]
 
     def __call__(self, *arguments, **options):
-        variables = {**os.environ, **self.settings, **self.passwords, "NATS_PORT": str(self.port)}
+        variables = {**os.environ, **self.settings, **self.passwords}
+        variables.update(zip(BROKERS.values(), map(str, self.ports), strict=True))
         return run(*self.command, *arguments, env=variables, **options)
 
     def containers(self, service=None):
         labels = [f"project={self.project}", *([f"service={service}"] if service else [])]
-        found = self.docker.containers.list(filters={"label": [f"com.docker.compose.{label}" for label in labels]})
+        filters = {"label": [f"com.docker.compose.{label}" for label in labels]}
+        found = self.docker.containers.list(all=True, filters=filters, ignore_removed=True)
         return sorted(found, key=lambda container: container.name)
 
     def scale(self, count):
@@ -71,18 +81,29 @@ class Compose:
 
     def client(self, user):
         password = self.passwords[f"{user.upper()}_PASSWORD"]
-        return perilune.connect(f"nats://127.0.0.1:{self.port}", user=user, password=password)
+        return perilune.connect(f"nats://127.0.0.1:{self.ports[0]}", user=user, password=password)
 
 
-@pytest.fixture
-def compose(docker, tmp_path):
-    compose = Compose(docker, tmp_path / "empty.env")
-    yield compose
-    print(compose.logs())
-    compose("down", "--volumes", "--timeout", "0")
+@contextmanager
+def stack(docker, folder, *files):
+    compose = Compose(docker, folder / "empty.env", *files)
+    try:
+        yield compose
+    finally:
+        print(compose.logs())
+        compose("down", "--volumes", "--timeout", "0")
 
 
-async def test_the_stack_flies_a_fleet_through_scaling_a_partition_and_a_broker_restart(compose, docker):
+async def test_the_stacks(docker, tmp_path):
+    with stack(docker, tmp_path, ROOT / "deploy/compose.yaml") as compose:
+        await fly_through_scaling_a_partition_and_a_broker_restart(compose, docker)
+    deploy = shutil.copytree(ROOT / "deploy", tmp_path / "deploy")  # since adding a player edits it
+    with stack(docker, tmp_path, deploy / "compose.yaml", deploy / "compose.cluster.yaml") as compose:
+        await fly_on_a_cluster_through_kills_and_a_freeze(compose, deploy)
+        stop_in_order(compose)
+
+
+async def fly_through_scaling_a_partition_and_a_broker_restart(compose, docker):
     unset = subprocess.run([*compose.command, "config"], capture_output=True, text=True)
     assert unset.returncode and "_PASSWORD" in unset.stderr
     compose("build")
@@ -134,6 +155,58 @@ async def test_the_stack_flies_a_fleet_through_scaling_a_partition_and_a_broker_
     assert events == [{**event, "cursor": cursor} for cursor, event in enumerate(expected["events"], 1)]
     logs = compose.logs()
     assert not any(password in logs for password in compose.passwords.values())
+
+
+async def fly_on_a_cluster_through_kills_and_a_freeze(compose, deploy):
+    compose("up", "--detach", "--no-build")
+    url = ",".join(f"nats://127.0.0.1:{port}" for port in compose.ports)
+    brokers = {f"nats-{number}": compose.containers(name)[0] for number, name in enumerate(BROKERS, 1)}
+    (physics,), (automation,) = compose.containers("physics"), compose.containers("automation")
+    until(lambda: all(b"Server is ready" in broker.logs() for broker in brokers.values()))
+
+    async def disturb(player):
+        await player.longest_wait(0, orders=3)
+        password = run(deploy / "add-player", "ada").strip()
+        for name in BROKERS:
+            await asyncio.to_thread(compose, "exec", "-T", name, "nats-server", "--signal", "reload=1")
+        group = journal_group(brokers["nats-1"])
+        assert len(group["replicas"]) == 2
+        brokers[group["leader"]].kill()
+        await player.longest_wait(0, orders=5)
+        physics.kill()
+        physics.start()
+        await player.longest_wait(0, orders=5)
+        automation.pause()
+        await asyncio.to_thread(until, lambda: "there is no automation worker" in compose.logs())
+        automation.unpause()
+        brokers[group["leader"]].start()
+        await player.longest_wait(0, orders=5)
+        async with perilune.connect(url, user="ada", password=password) as ada:
+            assert (await ada.info())["state"] == "running"
+
+    operator = Broker(url, user="operator", password=compose.passwords["OPERATOR_PASSWORD"])
+    _, sent, given, _ = await chaos.fly_disturbed(operator, disturb, Random(0))
+    assert [event["cursor"] for event in sent] == list(range(1, len(sent) + 1))
+    assert max(Counter((event["order"], event["kind"]) for event in sent).values()) == 1
+    assert {order["id"] for *_, order in given} <= {event["order"] for event in sent}
+    logs = compose.logs()
+    assert not any(password in logs for password in compose.passwords.values())
+
+
+def journal_group(broker):
+    """The journal's leader and its other replicas, as one broker sees them."""
+    page = json.loads(broker.exec_run(["wget", "-q", "-O", "-", "http://127.0.0.1:8222/jsz?streams=1"]).output)
+    streams = [stream for account in page["account_details"] for stream in account.get("stream_detail", [])]
+    return next(stream["cluster"] for stream in streams if stream["name"] == "perilune-default-journal")
+
+
+def stop_in_order(compose):
+    compose("stop")
+    stopped = sorted(compose.containers(), key=lambda one: datetime.fromisoformat(one.attrs["State"]["FinishedAt"]))
+    services = [container.labels["com.docker.compose.service"] for container in stopped]
+    assert (services[0], set(services[3:])) == ("scheduler", set(BROKERS))
+    assert [container.attrs["State"]["ExitCode"] for container in stopped[:3]] == [0, 0, 0]
+    assert "without a last checkpoint" not in compose.logs()
 
 
 def require_unprivileged_and_compiled(worker):
