@@ -1,4 +1,4 @@
-"""The stacks of deploy/, in containers. It is one test, so that the image is built once however tests are shared out."""
+"""The stacks of deploy/, in containers. It is one test, so the image is built once however tests are shared out."""
 
 import asyncio
 import json
