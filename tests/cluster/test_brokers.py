@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack
+from unittest.mock import MagicMock
 
 import pytest
 from benchmarks import chaos
@@ -11,6 +12,8 @@ from structlog.testing import capture_logs
 
 from commands import perilune as command
 from live.stacks import until
+from perilune._client.channel import Channel
+from perilune_scheduler.gateway.server import Gateway
 from perilune_shared.wire import subjects
 from perilune_shared.wire.broker import Broker, Unreachable
 from perilune_shared.wire.bus import NoSubscriber, Unanswered
@@ -18,6 +21,7 @@ from perilune_shared.wire.connection import connect
 from perilune_shared.wire.failover import watch_leader, watch_store
 from perilune_shared.wire.jetstream import jetstream_store
 from perilune_shared.wire.nats_bus import open_bus
+from perilune_shared.wire.public import Refused
 from perilune_shared.wire.store import Conflict, RetryingLog, StoreFault
 from perilune_shared.world.errors import InputError
 
@@ -193,6 +197,20 @@ async def test_a_leader_that_is_cut_off_misleads_nobody_and_its_clients_move_on(
             with pytest.raises(Conflict):
                 await journal(majority).append(b"third", after=2)
         assert (await reading, await asking, await heard.get()) == (b"second", "here", "alive")
+
+
+async def test_a_gateway_that_may_have_been_replaced_gives_no_final_refusal(broker):
+    behind, current = MagicMock(), asyncio.Event()
+    behind.info.return_value.cursor = behind.info.return_value.oldest_cursor = 3
+    async with connect(broker, "scheduler") as own, connect(broker, "client") as client:
+        gateway = Gateway(own.client, "default", behind, None, None, current.is_set)
+        serving = asyncio.create_task(gateway.serve())
+        asking = asyncio.create_task(Channel(client).ask("events", {"cursor": 5}, patience=60))
+        await asyncio.to_thread(until, lambda: gateway.answered["events", "unavailable"] >= 2)
+        current.set()
+        with pytest.raises(Refused, match="cursor: 5 is not of this world"):
+            await asking
+        serving.cancel()
 
 
 def test_a_sample_of_the_campaign_loses_no_order_and_repeats_no_event():
