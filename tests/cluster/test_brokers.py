@@ -3,7 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack
-from unittest.mock import MagicMock
+from types import SimpleNamespace
 
 import pytest
 from benchmarks import chaos
@@ -200,13 +200,13 @@ async def test_a_leader_that_is_cut_off_misleads_nobody_and_its_clients_move_on(
 
 
 async def test_a_gateway_that_may_have_been_replaced_gives_no_final_refusal(broker):
-    behind, current = MagicMock(), asyncio.Event()
-    behind.info.return_value.cursor = behind.info.return_value.oldest_cursor = 3
+    info = SimpleNamespace(state="running", world_id="w", cursor=3, oldest_cursor=0)
+    behind, current = SimpleNamespace(info=lambda: info), asyncio.Event()
     async with connect(broker, "scheduler") as own, connect(broker, "client") as client:
         gateway = Gateway(own.client, "default", behind, None, None, current.is_set)
         serving = asyncio.create_task(gateway.serve())
         asking = asyncio.create_task(Channel(client).ask("events", {"cursor": 5}, patience=60))
-        await asyncio.to_thread(until, lambda: gateway.answered["events", "unavailable"] >= 2)
+        await asyncio.to_thread(until, lambda: gateway.answered["events", "unavailable"] >= 2, 30)
         current.set()
         with pytest.raises(Refused, match="cursor: 5 is not of this world"):
             await asking

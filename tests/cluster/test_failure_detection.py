@@ -48,3 +48,13 @@ async def test_a_leader_stops_trusting_its_lease_before_a_standby_can_outwait_it
     while not standby.scheduler.leading:
         await asyncio.sleep(0.01)
     assert old.scheduler.leading and not old.scheduler.surely_leads()
+
+
+@virtually
+async def test_a_slow_trim_of_the_lease_deposes_no_leader(monkeypatch):
+    monkeypatch.setattr("perilune_scheduler.leadership.lease._RENEWALS_KEPT", 20)
+    simulation, first = await flying("scheduler")
+    trims = []
+    simulation.network.store.lease.trim = lambda before: trims.append(before) or asyncio.sleep(60)
+    await asyncio.sleep(15)
+    assert trims and leader(simulation) is first and first.scheduler.surely_leads()

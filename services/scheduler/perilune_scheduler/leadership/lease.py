@@ -9,6 +9,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 
+from perilune_shared.wire.racing import race
 from perilune_shared.wire.store import Conflict, Log
 
 _RENEWAL_SECONDS, _LOOK_SECONDS = 0.4, 0.2
@@ -17,9 +18,8 @@ _STILL_LOOKS = 10
 """A standby takes the lease after this many looks with no renewal, in which the leader has missed five."""
 _OVERDUE_LOOKS = 2
 """After this many, a renewal is overdue, and the standby asks the broker whether the leader is still connected."""
-_RENEWALS_KEPT = 50
-"""The lease's log is trimmed after this many renewals. They are few, because a trim holds up the next renewal, and a
-replicated log is trimmed an entry at a time."""
+_RENEWALS_KEPT = 1_000
+"""The lease's log is trimmed after this many renewals, so that trimming is rare and the log stays small."""
 _VACANT = b"\0"
 
 
@@ -32,6 +32,7 @@ class Lease:
         """`has_disconnected` is asked about another scheduler, by its name."""
         self._log, self._name, self._position = log, name.encode(), 0
         self._has_disconnected, self._turn = has_disconnected, asyncio.Lock()
+        self._trim_due = asyncio.Event()
         self._clock, self._renewed_at = asyncio.get_running_loop().time, -math.inf
 
     def is_fresh(self) -> bool:
@@ -53,20 +54,30 @@ class Lease:
 
     async def keep(self) -> None:
         """Renew the lease until cancelled. Raises `Deposed` if another scheduler has taken it."""
-        while True:
-            await asyncio.sleep(_RENEWAL_SECONDS)
-            await self.renew()
+        await race(self._keep_renewing(), self._keep_trimming())
 
     async def renew(self) -> None:
         started = self._clock()
         await self._write(self._name)
         self._renewed_at = started
         if self._position % _RENEWALS_KEPT == 0:
-            await self._log.trim(self._position)
+            self._trim_due.set()
 
     async def release(self) -> None:
         await self.renew()  # which settles a renewal that was cancelled on its way
         await self._write(_VACANT)
+
+    async def _keep_renewing(self) -> None:
+        while True:
+            await asyncio.sleep(_RENEWAL_SECONDS)
+            await self.renew()
+
+    async def _keep_trimming(self) -> None:
+        """A replicated log takes longer to trim than a standby waits, so no renewal waits for a trim."""
+        while True:
+            await self._trim_due.wait()
+            self._trim_due.clear()
+            await self._log.trim(self._position)
 
     async def _is_free(self, last: int, still: int) -> bool:
         if (holder := await self._log.read(last)) in (_VACANT, self._name):
