@@ -48,7 +48,8 @@ class Outage(NamedTuple):
     role: str
     seconds: float
     on_return: float
-    """The longest wait between acknowledgements from the victim's return until it had rejoined."""
+    """The longest wait between acknowledgements from the victim's return until it had rejoined. A killed worker's
+    replacement is not waited for."""
 
 
 class Outcome(NamedTuple):
@@ -107,13 +108,14 @@ class Saboteur:
         for role in ROLES * 2:
             self._start(f"{role}-{len(self._ends)}", role)
 
-    def await_full_strength(self):
-        """Until every replica has caught up, every worker is ready, and all but the schedulers have a shard."""
-        for worker in self._pool.workers:
+    def await_full_strength(self, role):
+        """Until every replica has caught up, or a role's workers are ready and, unless they are schedulers, at work."""
+        if role == "broker":
+            self._brokers.await_leaders()
+        for worker in self._pool.of(role):
             worker.wait_for("ready")
-        self._brokers.await_leaders()
         deadline = time.monotonic() + PATIENCE
-        while [self._leader()[1].get(role) for role in ROLES[1:]] != [2, 2]:
+        while not (flight := self._leader()[1]) or flight.get(role, 2) < 2:
             if time.monotonic() > deadline:
                 raise RuntimeError("the workers were not all given shards")
             time.sleep(0.05)
@@ -164,15 +166,16 @@ class Saboteur:
 
 async def inflict(faults, saboteur, report, player):
     outages = []
-    await asyncio.to_thread(saboteur.await_full_strength)
     for how, role in faults:
+        await asyncio.to_thread(saboteur.await_full_strength, role)
         victim = await asyncio.to_thread(saboteur.choose, role)
         await player.longest_wait(len(player.given), orders=2)
         since, undo = len(player.given), getattr(saboteur, how)(victim)
         seconds = await player.longest_wait(since, ORDERS_A_FAULT)
         since = len(player.given)
         undo()  # not in a thread, since a child dies with the thread that started it
-        await asyncio.to_thread(saboteur.await_full_strength)
+        if how != "kill" or role == "broker":  # a new worker starts up during the next faults
+            await asyncio.to_thread(saboteur.await_full_strength, role)
         outages.append(Outage(how, role, seconds, await player.longest_wait(since, orders=2)))
         report(outages[-1])
     return outages

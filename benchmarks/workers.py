@@ -17,14 +17,14 @@ ROLES = ("scheduler", "physics", "automation")
 
 
 class Worker(subprocess.Popen):
-    """It leads a process group, so that a signal can reach an automation worker together with its supervisor."""
+    """It leads a session, as a service does, so a signal can reach an automation worker and its supervisor together."""
 
     def __init__(self, role, broker, options, variables):
         self.role, self._log = role, tempfile.NamedTemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         command = [sys.executable, "-m", "perilune", "worker", role, "--nats", broker.url, "--world", broker.world]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **variables}
         super().__init__(
-            [*command, *options], stderr=self._log, env=environment, process_group=0, preexec_fn=die_with_parent
+            [*command, *options], stderr=self._log, env=environment, start_new_session=True, preexec_fn=die_with_parent
         )
 
     @property

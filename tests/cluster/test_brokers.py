@@ -205,7 +205,8 @@ async def test_a_gateway_that_may_have_been_replaced_gives_no_final_refusal(brok
     async with connect(broker, "scheduler") as own, connect(broker, "client") as client:
         gateway = Gateway(own.client, "default", behind, None, None, current.is_set)
         serving = asyncio.create_task(gateway.serve())
-        asking = asyncio.create_task(Channel(client).ask("events", {"cursor": 5}, patience=60))
+        await (channel := Channel(client)).open()
+        asking = asyncio.create_task(channel.ask("events", {"cursor": 5}, patience=60))
         await asyncio.to_thread(until, lambda: gateway.answered["events", "unavailable"] >= 2, 30)
         current.set()
         with pytest.raises(Refused, match="cursor: 5 is not of this world"):
