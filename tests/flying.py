@@ -43,12 +43,12 @@ def assert_orbit(order, periapsis, apoapsis, radius=None):
 class Bench:
     """The three services' cores, stepped by hand, with every message encoded and decoded on its way."""
 
-    def __init__(self, scenario, shards=1, planners=None):
+    def __init__(self, scenario, shards=1, planners=None, slips=()):
         scenario, self._planners = perilune.load(scenario), planners
         self.timeline, self.events = Timeline(scenario.setting, shards), []
         self._physics, self._automation = {}, {}
         self.run(self.timeline.load())
-        self.admit(Spawn(scenario.cast))
+        self.admit(Spawn(scenario.cast), *slips)
 
     def admit(self, *inputs):
         self.events += self.run(self.timeline.admit(list(inputs)))

@@ -10,6 +10,7 @@ import perilune
 from cluster.network import Network, Port, run_virtually
 from perilune._cluster.remote import RemoteWorld
 from perilune_automation.runtime.checking import answer_check
+from perilune_automation.runtime.planners import PlannerDied, PlannerPool
 from perilune_automation.worker import automation_host
 from perilune_physics.worker import physics_host
 from perilune_scheduler.transaction import Decision
@@ -47,11 +48,32 @@ class Once:
         return Decision([], [])
 
 
+class Planner:
+    """A planner process whose jobs take from no time to several ticks, and which dies in one job in five."""
+
+    def __init__(self, random):
+        self._random = random
+
+    async def run(self, job):
+        await asyncio.sleep(self._random.choice([0.05, 0.5, 3.0]) * self._random.random())
+        if self._random.random() < 0.2:
+            raise PlannerDied("it was killed", has_hung=self._random.random() < 0.2)
+        return job.run()
+
+    def close(self):
+        pass
+
+
 class Process(Port):
     def __init__(self, network, role, name, build, **settings):
         super().__init__(network)
         self.role, self.name, self._stop = role, name, asyncio.Event()
+        self._planners = PlannerPool(2, lambda: Planner(network.random))
         self.task = self.start(self._schedule(build, **settings) if role == "scheduler" else self._host(build))
+
+    def kill(self):
+        super().kill()
+        self._planners.close()
 
     async def terminate(self):
         self._stop.set()
@@ -90,7 +112,7 @@ class Process(Port):
 
     async def _host(self, build):
         self.running = None
-        self.host = host = physics_host(self) if self.role == "physics" else automation_host()
+        self.host = host = physics_host(self) if self.role == "physics" else automation_host(self._planners)
         member = Member(WORLD, WorkerHeartbeat(self.role, self.name, build, 0), host)
 
         async def handle(request):

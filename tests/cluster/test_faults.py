@@ -1,4 +1,4 @@
-"""Seeded faults on the simulated network change nothing. PERILUNE_SEEDS=1000 flies the whole campaign."""
+"""Seeded faults on the simulated network change nothing. PERILUNE_SEEDS=10000 flies the whole campaign."""
 
 import asyncio
 import os
@@ -13,6 +13,8 @@ from cluster.network import run_virtually
 from cluster.simulation import ROLES, Simulation
 from flying import Bench
 from perilune._cluster.remote import ChunkStream
+from perilune.guidance import Attitude, Command, Done, Goto, Maneuver, Order, Phase, Start, register
+from perilune_scheduler.generation import Generation
 from perilune_scheduler.persistence import history, journal
 from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, SetFuel, Spawn
 from perilune_shared.wire.public import Refused
@@ -29,9 +31,36 @@ def thrust(seconds, **keys):
     return {"type": "steer", "attitude": "prograde", "throttle": 0.01, "duration": seconds, **keys}
 
 
+class Deliberate(Order):
+    """Plans a burn of 5 s for `lead` seconds later. If the plan takes over `patience`, it burns at once instead."""
+
+    lead: float
+    patience: float = 1e9
+
+
+def plan(order, _, ship):
+    return ship.time + (order.lead if ship.can_plan_by(ship.time + order.patience) else 0.0), Goto("burn")
+
+
+def burn(_, ignition, ship):
+    if ship.time >= ignition + 5.0:
+        return ignition, Done()
+    if ship.time < ignition:
+        return ignition, Command(wake_time=ignition)
+    return ignition, Command(Attitude.PROGRADE, throttle=0.01, wake_time=ignition + 5.0)
+
+
+PHASES = {"plan": Phase(plan, 100.0, ("burn",)), "burn": Phase(burn, 1_000.0)}
+register(Maneuver("deliberate", Deliberate, float, lambda *_: Start(0.0, "plan"), PHASES))
+
+
+def deliberate(lead, **keys):
+    return {"type": "deliberate", "lead": lead, **keys}
+
+
 @cache
 def scenario():
-    """Ships under thrust, one that steers by another, and one with a rule."""
+    """Ships under thrust, one that steers by another, one with a rule, and two that plan in the background."""
     rule = {"when": [{"field": "time", "op": ">", "value": 150}], "then": [{"type": "burn", "delta_v": 3}]}
     chase = thrust(60, attitude="target_retrograde", target="hare", not_before=90)
     ships = [
@@ -39,8 +68,10 @@ def scenario():
         {"name": "hound", "orbit": orbit(8e5), "orders": [chase, {"type": "wait", "duration": 70}]},
         {"name": "ruled", "orbit": orbit(9e5), "rules": [rule]},
         {"name": "idle", "orbit": orbit(6e5)},
+        {"name": "patient", "orbit": orbit(1e6), "orders": [deliberate(90), deliberate(0)]},
+        {"name": "hurried", "orbit": orbit(2e6), "orders": [thrust(50), deliberate(10, patience=45)]},
     ]
-    return perilune.load({"world": {"duration": DURATION, "tick": TICK}, "ships": ships})
+    return perilune.load({"world": {"duration": DURATION, "tick": TICK, "late_plans": "slip"}, "ships": ships})
 
 
 @cache
@@ -52,6 +83,7 @@ def live_inputs():
         SetFuel("hare", 9_000.0),
         Spawn(late.cast),
         GiveOrder("ruled", thrust(30), interrupt=True),
+        GiveOrder("patient", deliberate(30), interrupt=True),
         Cancel("hound"),
         Despawn("hare"),
     ]
@@ -134,8 +166,27 @@ async def fly_through_faults(seed):
     return result, given, chunks
 
 
-def undisturbed(given):
-    bench = Bench(scenario())
+@pytest.fixture
+def slips(monkeypatch):
+    """Those in the journal. A leader that dies as it stores a step is not told so, but the next one recomputes it."""
+    stored, commit, recompute = set(), history.History.commit, Generation._recompute
+
+    async def commit_and_note(self, record):
+        await commit(self, record)
+        stored.update(getattr(record, "slips", ()))
+
+    async def note_and_recompute(self, steps):
+        stored.update(slip for step in steps for slip in step.slips)
+        return await recompute(self, steps)
+
+    monkeypatch.setattr(history.History, "commit", commit_and_note)
+    monkeypatch.setattr(Generation, "_recompute", note_and_recompute)
+    return stored
+
+
+def undisturbed(given, slips):
+    """The same inputs and slips, with no network, no planner and no clock."""
+    bench = Bench(scenario(), slips=slips)
     for time, change in given:
         while bench.timeline.time < time:
             bench.advance(round((time - bench.timeline.time) / TICK))
@@ -144,17 +195,25 @@ def undisturbed(given):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PERILUNE_SEEDS", 30))))
-def test_faults_change_no_bit_and_no_event(seed, monkeypatch):
+def test_faults_change_no_bit_and_no_event(seed, slips, monkeypatch):
     monkeypatch.setattr(journal, "LARGEST_ENTRY", 400 if seed % 5 else 20_000)  # so that records are torn, too
     monkeypatch.setattr(history, "LARGEST_ENTRY", 4_000)
     monkeypatch.setattr(history, "_JOURNAL_TAIL", 1_000)  # so that events are archived
     monkeypatch.setattr("perilune_scheduler.driver._GRANT_SECONDS", 0.01)  # an unpaced world takes many steps
     monkeypatch.setattr("perilune._cluster.remote._POLL_SECONDS", 0.2)
     result, given, chunks = run_virtually(fly_through_faults(seed))
-    expected = undisturbed(given)
+    expected = undisturbed(given, slips)
     assert result.digest == expected.digest
     assert [event for event in result.events if event["kind"] != "upgraded"] == expected.events
     if chunks:
         recorded = [event for chunk in chunks for _, _, done in chunk.exchanges for event in done.events]
         assert perilune.Result(chunks[-1].report, recorded).events == expected.events
         assert perilune.Result(chunks[-1].report, []).digest == expected.digest
+
+
+def test_the_seeds_have_plans_that_slip_that_come_too_late_and_that_lose_their_planner(slips):
+    for seed in range(12):
+        run_virtually(fly_through_faults(seed))
+    assert any(slip.aim for slip in slips)
+    assert any(slip.until == slip.time and not slip.fault for slip in slips)
+    assert any(slip.fault for slip in slips)
