@@ -41,6 +41,8 @@ class Orbit:
     longitude_of_ascending_node: float
     argument_of_periapsis: float
     true_anomaly: float
+    mean_altitude: float | None = None
+    """The semi-major axis without the swing that J2 gives it in each revolution, less the radius. None if open."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from perilune._outcomes import BodyState, EndState, Orbit, OrderResult, ShipResu
 from perilune._row_index import RowIndex
 from perilune_shared.dynamics.records import SNAPSHOT, Record, Status, Table
 from perilune_shared.orbits.elements import apsides, inverse_semi_major_axis, state_to_elements
+from perilune_shared.orbits.formulae import mean_inverse_semi_major_axis
 from perilune_shared.orbits.vectors import ZERO, Vector, into_frame, norm, vector
 from perilune_shared.wire.codec import encode
 from perilune_shared.wire.messages import Event, OrderRecord, event_order
@@ -208,7 +209,12 @@ def _orbit(body: Body, position: Vector, velocity: Vector) -> Orbit:
     alpha = inverse_semi_major_axis(body.mu, position, velocity)
     inclination, *orientation = map(math.degrees, elements[2:])
     altitudes = periapsis - body.radius, _finite(apoapsis - body.radius)
-    return Orbit(1.0 / alpha if alpha else None, elements.eccentricity, inclination, *altitudes, *orientation)
+    mean = alpha
+    if alpha > 0.0 and elements.semi_latus_rectum > body.radius:
+        mean = mean_inverse_semi_major_axis(body.mu, body.j2_area, body.pole, position, velocity)
+    node, argument, anomaly = orientation
+    size, mean_altitude = 1.0 / alpha if alpha else None, 1.0 / mean - body.radius if mean > 0.0 else None
+    return Orbit(size, elements.eccentricity, inclination, *altitudes, node, argument, anomaly, mean_altitude)
 
 
 def _order(record: OrderRecord) -> OrderResult:

@@ -89,6 +89,17 @@ class Readings:
         apoapsis = self._semi_major_axis * (1.0 + self._eccentricity)
         return np.where(apoapsis > 0.0, apoapsis - self._of_body("radius"), np.inf)
 
+    @property
+    def _mean_altitude(self) -> Any:
+        """This is `mean_inverse_semi_major_axis` on whole columns. A path deep in the ground has no mean."""
+        pole, surface, radius = self._of_body("pole"), self._of_body("radius"), _length(self._position)
+        alpha, p = 1.0 / self._semi_major_axis, _length(self._momentum) ** 2 / self._of_body("mu")
+        potential = (3.0 * ((pole * self._position).sum(axis=-1) / radius) ** 2 - 1.0) / radius**3
+        flatness = 1.5 * np.cos(np.radians(self._inclination)) ** 2 - 0.5
+        swing = self._of_body("j2_area") * (potential + alpha * np.sqrt(p * alpha) * flatness / p**2)
+        mean = np.where(p > surface, alpha - swing, alpha)
+        return np.where(mean > 0.0, 1.0 / mean - surface, np.inf)
+
     def _distance_to(self, name: str) -> Values:
         """To a ship, station or gate, or to a body's centre."""
         distances = np.full(self._snapshots.shape, np.nan)

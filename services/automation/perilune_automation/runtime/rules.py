@@ -24,6 +24,7 @@ UNITS = {
     "orbit.inclination": "deg",
     "orbit.periapsis_altitude": "m",
     "orbit.apoapsis_altitude": "m",
+    "orbit.mean_altitude": "m",
 }
 """The fields that are numbers."""
 FIELDS = (*UNITS, "ship.body", "ship.status")

@@ -1,13 +1,17 @@
 """`circularize` and `change_orbit`: their keys, and the table of phases that they share."""
 
 import math
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from perilune_automation.guidance.burns import Burn, Piecewise, fly_burn
+from perilune_automation.guidance.burns import fly_burn
+from perilune_automation.guidance.command import LONGEST_BLIND_BURN
+from perilune_automation.guidance.engine import EngineEstimate
 from perilune_automation.guidance.execution import Execution
-from perilune_automation.guidance.keys import Altitude, Inclination
+from perilune_automation.guidance.keys import Altitude, Inclination, any_case
 from perilune_automation.guidance.maneuver import (
     Abort,
     Done,
@@ -21,23 +25,47 @@ from perilune_automation.guidance.maneuver import (
     require_delta_v,
     require_engine,
 )
-from perilune_automation.guidance.rehearsal import require_success
+from perilune_automation.guidance.rehearsal import Rehearsal, rehearse, require_success
 from perilune_automation.guidance.ship import Ship, Status
-from perilune_automation.maneuvers.orbit_change.insertion.steering import Situation, updated
-from perilune_automation.maneuvers.orbit_change.planner import Leg, coming_apsides, next_leg
-from perilune_automation.maneuvers.orbit_change.target_orbit import TargetOrbit, is_nearly_keplerian, require_room
-from perilune_shared.orbits.vectors import along, dot, norm, scale, unit
+from perilune_automation.maneuvers.orbit_change.apsidal import coming_apsides
+from perilune_automation.maneuvers.orbit_change.legs import Leg, fly_leg, realigned
+from perilune_automation.maneuvers.orbit_change.mean_elements import NEARLY_CIRCULAR, on_mean_orbit
+from perilune_automation.maneuvers.orbit_change.planner import History, next_leg
+from perilune_automation.maneuvers.orbit_change.target_orbit import ROOM, TargetOrbit, require_room
+from perilune_shared.orbits.vectors import dot, norm
 
+ElementKind = Literal["osculating", "mean"]
 _SLACK = 600.0
-_MOST_SETBACKS = 20
-"""The order is given up after this many burns that bring its orbit no nearer."""
+_PATIENCE, _MOST_SETBACKS = 2, 20
+"""After so many burns in a row that bring the orbit no nearer, the planner grows hasty, and then it gives up."""
+_MEASURABLE = 3.0 * LONGEST_BLIND_BURN
+"""The engine is measured at the start of each burn that lasts this long."""
+_TIGHT = 0.97
+"""The rest of an order is rehearsed in flight if its impulses would take this share of the Δv that is left."""
+_THIRSTY = 0.999
+"""An engine is thirsty if it leaves the ship less than this share of its class's Δv."""
+_WORTHWHILE_DETOUR = 1.02
+"""A detour that costs this many times its impulses in rehearsal is compared with the direct way."""
 
 
-class Circularize(Order):
+class _ToOrbit(Order):
+    tolerance: Annotated[Altitude, Field(ge=1)] | None = None
+    elements: Annotated[ElementKind, any_case(ElementKind)] = "osculating"
+
+    def target(self, ship: Ship, low: float, high: float, **more: Any) -> TargetOrbit:
+        is_mean = self.elements == "mean"
+        return TargetOrbit(ship.body.index, low, high, given_tolerance=self.tolerance, is_mean=is_mean, **more)
+
+    def seen(self, ship: Ship) -> Ship:
+        """The ship in the elements that the order speaks of."""
+        return on_mean_orbit(ship, ship.elements.eccentricity < NEARLY_CIRCULAR) if self.elements == "mean" else ship
+
+
+class Circularize(_ToOrbit):
     target_altitude: Altitude | None = None
 
 
-class ChangeOrbit(Order):
+class ChangeOrbit(_ToOrbit):
     periapsis_altitude: Altitude | None = None
     apoapsis_altitude: Altitude | None = None
     inclination: Inclination | None = None
@@ -55,8 +83,13 @@ class OrbitChange(NamedTuple):
     orbit: TargetOrbit
     leg: Leg | None = None
     """The next burn; None once the ship has arrived."""
+    whole: float = 0.0
+    """The Δv of the first plan's impulses."""
     cheapest: float = math.inf
     setbacks: int = 0
+    engine: EngineEstimate = EngineEstimate()
+    failure: tuple[str, str] | None = None
+    """The code and the reason that the order will end with, once it has reached `orbit`, which is then a refuge."""
 
 
 def circularization(ship: Ship, radius: float | None = None, inclination: float | None = None) -> Execution:
@@ -68,61 +101,117 @@ def circularization(ship: Ship, radius: float | None = None, inclination: float 
     return Execution.of({"type": "change_orbit", "force": True, **keys}, ship)
 
 
+# Beginning, or refusing
+
+
 def _begin_circularize(order: Circularize, ship: Ship) -> Start[OrbitChange]:
-    """With no altitude, it is at the next apsis. A ship that is leaving stops, and one that is falling seeks safety."""
-    _require_flight(ship)
-    body = ship.body
-    if order.target_altitude is not None:
-        radius = body.radius + order.target_altitude
-    elif apsides := coming_apsides(ship):
-        radius = norm(apsides[0].position)
-    else:
-        is_rising = dot(ship.position, ship.velocity) > 0.0
-        radius = max(norm(ship.position) * is_rising, body.radius + body.safe_orbit_altitude)
-    return _begin(order, TargetOrbit(body.index, radius, radius), ship)
+    with _naming_the_body(ship):
+        _require_flight(ship)
+        radius = _next_apsis(order, ship) if order.target_altitude is None else ship.body.radius + order.target_altitude
+        return _begin(order, order.target(ship, radius, radius), ship)
 
 
 def _begin_change(order: ChangeOrbit, ship: Ship) -> Start[OrbitChange]:
-    _require_flight(ship)
-    return _begin(order, _target_of(order, ship.apsides, ship), ship)
+    with _naming_the_body(ship):
+        _require_flight(ship)
+        return _begin(order, _target_of(order, order.seen(ship).apsides, ship), ship)
+
+
+@contextmanager
+def _naming_the_body(ship: Ship) -> Iterator[None]:
+    try:
+        yield
+    except Abort as refusal:
+        if ship.body.name in refusal.reason:
+            raise
+        raise Abort(refusal.code, f"about {ship.body.name}, {refusal.reason}", **refusal.details) from None
+
+
+def _next_apsis(order: Circularize, ship: Ship) -> float:
+    """If there is none to come, a ship that is leaving stops where it is, and one that is falling seeks safety."""
+    body, seen = ship.body, order.seen(ship)
+    is_rising = dot(seen.position, seen.velocity) > 0.0
+    if seen is not ship:
+        return seen.apsides[is_rising]
+    if apsides := coming_apsides(ship):
+        return norm(apsides[0].position)
+    return max(norm(ship.position) * is_rising, body.radius + body.safe_orbit_altitude)
 
 
 def _target_of(order: ChangeOrbit, present: tuple[float, float], ship: Ship) -> TargetOrbit:
-    """An apsis that isn't given stays where it is, unless the other one passes it."""
-    given = (order.periapsis_altitude, order.apoapsis_altitude)
-    low, high = (now if one is None else ship.body.radius + one for now, one in zip(present, given, strict=True))
-    if high == math.inf:
-        raise Abort("open_orbit", "the orbit is open, so the order needs an apoapsis_altitude")
+    """An apsis that isn't given stays where it is, unless the other one passes it. So an open orbit stays a flyby."""
+    body, given = ship.body, (order.periapsis_altitude, order.apoapsis_altitude)
+    low, high = (now if one is None else body.radius + one for now, one in zip(present, given, strict=True))
+    if given[1] is None and present[1] >= ROOM * body.soi and dot(ship.position, ship.velocity) < 0.0:
+        high = math.inf
+    elif high == math.inf:
+        raise Abort("open_orbit", f"the ship is leaving {body.name}, so the order needs an apoapsis_altitude")
     loose = (given[0] is None, given[1] is None)
     if low >= high:
         low = high = high if loose[0] else low
         loose = (all(loose),) * 2
     inclination = None if order.inclination is None else math.radians(order.inclination)
-    return TargetOrbit(ship.body.index, low, high, inclination, loose)
+    if high == math.inf and inclination is not None and abs(dot(ship.up, body.pole)) > math.sin(inclination) + 1e-4:
+        reason = f"no flyby of {body.name} from this latitude has that inclination, so it needs an apoapsis_altitude"
+        raise Abort("open_orbit", reason)
+    return order.target(ship, low, high, inclination=inclination, loose=loose)
 
 
 def _begin(order: Order, orbit: TargetOrbit, ship: Ship) -> Start[OrbitChange]:
-    """The order is rehearsed unless the ship plainly has the thrust and the fuel."""
-    require_room(ship.body, orbit.periapsis, orbit.apoapsis)
-    state, body = _planned(OrbitChange(orbit), ship), ship.body
-    if state.leg and not order.force:
-        tilting = 2.0 * abs(orbit.tilt_error(ship)) * norm(ship.velocity)
-        estimate = 2.0 * state.leg.cost + tilting
-        is_able = estimate < ship.delta_v_left and ship.burn_time(estimate) < 0.1 * ship.circular_period
-        if not (is_able and ship.is_in_safe_orbit and is_nearly_keplerian(body, orbit.periapsis, orbit.apoapsis)):
-            require_delta_v(order, ship, state.leg.cost if not tilting else 0.0)
-            require_success(order, ship)
-    return Start(state, "coast", {"target_body": body.name, "target_sma": 0.5 * (orbit.periapsis + orbit.apoapsis)})
+    require_room(ship.body, orbit.periapsis, orbit.periapsis if orbit.is_flyby else orbit.apoapsis)
+    state = _planned(OrbitChange(orbit), ship)
+    predicted = state.whole
+    if not order.force:
+        is_hopeless = _TIGHT * predicted > ship.delta_v_left and orbit.is_calm(ship)
+        if not (is_hopeless or _is_plainly_able(state, ship)):
+            state, predicted = _rehearsed(order, state, ship)
+        require_delta_v(order, ship, predicted)
+    size = None if orbit.is_flyby else 0.5 * (orbit.periapsis + orbit.apoapsis)
+    return Start(state, "coast", {"target_body": ship.body.name, "target_sma": size, "predicted_delta_v": predicted})
+
+
+def _is_plainly_able(state: OrbitChange, ship: Ship) -> bool:
+    """Whether the ship has so much thrust and fuel, and its orbits are so calm, that a rehearsal would add nothing."""
+    orbit, generous = state.orbit, 2.0 * state.whole
+    if state.leg is None:
+        return True
+    is_calm = ship.is_in_safe_orbit and orbit.is_calm(ship) and not state.leg.is_detour
+    is_able = generous < ship.delta_v_left and ship.burn_time(generous) < 0.1 * ship.circular_period
+    return is_able and is_calm and orbit.given_tolerance is None
+
+
+def _rehearsed(order: Order, state: OrbitChange, ship: Ship) -> tuple[OrbitChange, float]:
+    """The plan that does best in the real dynamics, which may spoil a detour, and its Δv."""
+    tried = [(state, flight := _rehearsal(order, state, ship))]
+    if (
+        state.leg
+        and state.leg.is_detour
+        and not (flight.completed and flight.delta_v < _WORTHWHILE_DETOUR * state.whole)
+    ):
+        direct = _planned(OrbitChange(state.orbit._replace(may_detour=False)), ship)
+        tried.append((direct, _rehearsal(order, direct, ship)))
+    state, flight = min(tried, key=lambda one: (not one[1].completed, one[1].delta_v))
+    if not flight.completed:
+        require_success(order, ship)
+    return state, flight.delta_v if flight.completed else max(flight.delta_v, state.whole)
+
+
+def _rehearsal(order: Order, state: OrbitChange, ship: Ship) -> Rehearsal:
+    """The rest of the order, forced, from a plan that has already been made. The copy's engine has no errors."""
+    forced, state = order.model_copy(update={"force": True}), state._replace(engine=EngineEstimate(is_exact=True))
+    progress, deadline = Progress(ship.time, ship.delta_v, ("coast",)), ship.time + _deadline(order, state, ship)
+    maneuver: Maneuver[Any, OrbitChange] = CHANGE_ORBIT if isinstance(order, ChangeOrbit) else CIRCULARIZE
+    return rehearse(Execution(maneuver, forced, progress, "coast", state, deadline), ship)
 
 
 def _resume(order: Circularize | ChangeOrbit, progress: Progress, ship: Ship) -> Start[OrbitChange]:
     """The record's semi-major axis gives back an apsis that the order left to be worked out."""
-    size = progress.resolved["target_sma"]
-    orbit = TargetOrbit(ship.body.index, size, size)
+    size = progress.resolved["target_sma"] or math.inf
+    orbit = order.target(ship, size, size)
     if isinstance(order, ChangeOrbit):
-        given = order.periapsis_altitude or order.apoapsis_altitude
-        other = 2.0 * size - (ship.body.radius + given if given else ship.apsides[0])
-        orbit = _target_of(order, (other if given else ship.apsides[0], other), ship)
+        given, low = order.periapsis_altitude or order.apoapsis_altitude, order.seen(ship).apsides[0]
+        other = 2.0 * size - (ship.body.radius + given if given else low)
+        orbit = _target_of(order, (other if given else low, other), ship)
     return Start(_planned(OrbitChange(orbit), ship), progress.phases[-1])
 
 
@@ -132,75 +221,102 @@ def _require_flight(ship: Ship) -> None:
     require_engine(ship)
 
 
+# Planning again after each burn
+
+
 def _require_same_body(orbit: TargetOrbit, ship: Ship) -> None:
     if ship.status == Status.LANDED or ship.body.index != orbit.body:
-        raise Abort("left_orbit", f"the ship is {ship.status.name.lower()} at {ship.body.name}, and not in its orbit")
+        body = ship.world.system.bodies[orbit.body]
+        how = f"has come down on {body.name}" if ship.body is body else f"has left {body.name} for {ship.body.name}"
+        raise Abort("left_orbit", f"the ship {how}")
 
 
 def _planned(state: OrbitChange, ship: Ship) -> OrbitChange:
     """The state with its next leg, or with none if the ship has arrived."""
     _require_same_body(orbit := state.orbit, ship)
-    if orbit.has_size(ship) and not orbit.tilt_error(ship):
-        return state._replace(leg=None)
-    leg = next_leg(orbit, ship, state.leg.far_side if state.leg else None)
-    cost = leg.cost + abs(orbit.tilt_error(ship)) * norm(ship.velocity)
-    setbacks = state.setbacks + (cost >= state.cheapest)
+    leg = next_leg(orbit, ship, History(state.leg, state.whole, state.setbacks >= _PATIENCE))
+    if leg is None or not leg.cost:
+        return state._replace(leg=leg)
+    setbacks = state.setbacks + 1 if leg.cost >= state.cheapest else 0
     if setbacks > _MOST_SETBACKS:
-        raise Abort("no_convergence", f"the orbit is still {orbit_in_words(ship)}, and its burns bring it no nearer")
-    return OrbitChange(orbit, leg, min(cost, state.cheapest), setbacks)
+        where = f"the orbit about {ship.body.name} is {orbit_in_words(ship)}"
+        raise Abort("no_convergence", f"{where}, and {_MOST_SETBACKS} burns in a row have brought it no nearer")
+    whole, cheapest = state.whole or leg.cost, min(leg.cost, state.cheapest)
+    return state._replace(leg=leg, whole=whole, cheapest=cheapest, setbacks=setbacks)
 
 
-def _arrival(ship: Ship) -> Done:
-    low, high = (radius - ship.body.radius for radius in ship.apsides)
-    return Done({"periapsis_altitude": low, "apoapsis_altitude": high})
-
-
-def _coast(_: Order, state: OrbitChange, ship: Ship) -> tuple[OrbitChange, Outcome]:
-    if state.leg is None:
-        return state, _arrival(ship)
+def _planned_again(order: Order, state: OrbitChange, ship: Ship) -> OrbitChange:
+    """As `_planned`, with the engine as measured. An order that is not forced makes for safety if it cannot finish."""
+    ship = state.engine.applied(ship)
+    if state.failure and ship.is_in_safe_orbit:
+        return state._replace(leg=None)
+    if order.force or state.failure:
+        return _planned(state, ship)
     _require_same_body(state.orbit, ship)
-    return state, (ship.time < state.leg.burn.ignition and fly_burn(state.leg.burn, ship)[1]) or Goto("burn")
+    try:
+        planned = _planned(state, ship)
+        _require_means(order, planned, ship)
+    except Abort as abort:
+        state = OrbitChange(_refuge(ship), engine=state.engine, failure=(abort.code, abort.reason))
+        return state if ship.is_in_safe_orbit else _planned(state, ship)
+    return planned
 
 
-def _burn(_: Order, state: OrbitChange, ship: Ship) -> tuple[OrbitChange, Outcome]:
+def _require_means(order: Order, state: OrbitChange, ship: Ship) -> None:
+    if not (state.leg and state.leg.cost > _TIGHT * ship.delta_v_left and ship.can_plan_by(state.leg.burn.ignition)):
+        return
+    if isinstance(ending := _rehearsal(order, state, ship).ending, Abort) and ending.code == "fuel_empty":
+        needs = f"{state.leg.cost:,.0f} m/s more" if state.leg.cost > ship.delta_v_left else "more"
+        raise Abort("insufficient_fuel", f"it needs {needs} and has {ship.delta_v_left:,.0f} m/s")
+
+
+def _refuge(ship: Ship) -> TargetOrbit:
+    """The nearest orbit that is safe."""
+    body, (low, high) = ship.body, ship.apsides
+    low = low if low > body.clear_radius else body.radius + body.safe_orbit_altitude
+    return TargetOrbit(body.index, low, max(low, min(high, 0.5 * body.soi)), loose=(True, True), may_detour=False)
+
+
+def _ending(state: OrbitChange, ship: Ship) -> Done:
+    low, high = (radius - ship.body.radius for radius in state.orbit.seen(ship).apsides)
+    details = {"periapsis_altitude": low, "apoapsis_altitude": high}
+    if state.failure:
+        code, reason = state.failure
+        where = f"a safe orbit of {orbit_in_words(ship)} about {ship.body.name}"
+        raise Abort(code, f"{reason}, so it has stopped in {where}", **details)
+    return Done(details)
+
+
+# The phases
+
+
+def _coast(order: Order, state: OrbitChange, ship: Ship) -> tuple[OrbitChange, Outcome]:
+    if state.leg is None:
+        return state, _ending(state, ship)
+    _require_same_body(state.orbit, ship)
+    if command := ship.time < state.leg.burn.ignition and fly_burn(state.leg.burn, ship)[1]:
+        return state, command
+    return (state, Goto("burn")) if state.leg.cost else (_planned_again(order, state, ship), Goto("coast"))
+
+
+def _burn(order: Order, state: OrbitChange, ship: Ship) -> tuple[OrbitChange, Outcome]:
     if leg := state.leg:
-        burn, command = fly_burn(leg.burn, ship)
-        if command and leg.insertion and ship.time >= burn.ignition:
-            leg = _steered(leg._replace(burn=burn), ship)
-            burn, command = fly_burn(leg.burn, ship)
-        if command:
-            return state._replace(leg=leg._replace(burn=burn)), command
-        state = _planned(state, ship)
-    return state, Goto("coast") if state.leg else _arrival(ship)
+        engine, is_unlit = state.engine.updated(ship), leg.burn.lit_at is None
+        measured, has_learnt = engine.applied(ship), state.engine.stretch is not None and not engine.is_exact
+        leg, command = fly_leg(realigned(leg, engine, ship) if has_learnt else leg, measured)
+        if command and is_unlit and ship.burn_time(min(leg.limit, leg.cost)) > _MEASURABLE:
+            engine = engine.watching(ship, command)
+        state = state._replace(leg=leg, engine=engine)
+        if command and not (has_learnt and not order.force and _would_run_dry(leg, measured, ship)):
+            return state, command
+        state = _planned_again(order, state, ship)
+    return state, Goto("coast") if state.leg else _ending(state, ship)
 
 
-def _steered(leg: Leg, ship: Ship) -> Leg:
-    """An insertion, with its steering and its cut-off worked out afresh."""
-    assert leg.insertion is not None
-    situation = Situation(ship, leg.insertion.speed, leg.inclination)
-    if (plan := updated(leg.insertion, situation)) is None:
-        return _with_rest(leg, *_levelling_off(situation), ship)
-    if plan.solved_at == ship.time:
-        return _with_rest(
-            leg._replace(insertion=plan), situation.steering(plan, plan.next_look(ship.time)), math.inf, ship
-        )
-    steering = situation.steering(plan, _SLACK)  # in its last seconds it only has to get the speed right
-    slope = 0.5 * (plan.last_tangent + dot(steering.directions[0], situation.up))
-    has_passed = dot(situation.forward, ship.pointing) <= 0.0
-    return _with_rest(leg, steering, 0.0 if has_passed else situation.to_gain * math.hypot(1.0, slope), ship)
-
-
-def _levelling_off(situation: Situation) -> tuple[Piecewise, float]:
-    """Where no burn ends at the right height: gain the speed and stop the climb, at whatever height that comes to."""
-    ship, (radius, climb, ahead, across) = situation.ship, situation.motion
-    weight, duration = (ship.body.mu / radius - ahead**2 - across**2) / radius, ship.burn_time(situation.to_gain)
-    impulse = along(scale(situation.to_gain, situation.forward), 0.5 * weight * duration - climb, situation.up)
-    return Piecewise((ship.time, ship.time + max(0.3 * duration, 2.0)), (unit(impulse),) * 2), norm(impulse)
-
-
-def _with_rest(leg: Leg, steering: Piecewise, rest: float, ship: Ship) -> Leg:
-    delta_v = min(leg.burn.delta_v - leg.burn.left(ship) + rest, leg.limit)
-    return leg._replace(burn=Burn(leg.burn.ignition, delta_v, steering, lit_at=leg.burn.lit_at))
+def _would_run_dry(leg: Leg, measured: Ship, ship: Ship) -> bool:
+    """Whether a burn should stop while the orbit is safe, since the engine has proved too thirsty for the plan."""
+    rest = leg.cost - (leg.burn.delta_v - leg.burn.left(ship))
+    return measured.delta_v_left < min(rest, _THIRSTY * ship.delta_v_left) and ship.is_in_safe_orbit
 
 
 def _deadline(_: Order, state: OrbitChange, ship: Ship) -> float:
@@ -222,7 +338,7 @@ def status(order: Order, state: OrbitChange, ship: Ship) -> str:
 
 
 _PHASES: dict[str, Phase[Any, OrbitChange]] = {
-    "coast": Phase(_coast, _deadline, ("burn",), status),
+    "coast": Phase(_coast, _deadline, ("burn", "coast"), status),
     "burn": Phase(_burn, _deadline, ("coast",), status),
 }
 CIRCULARIZE = Maneuver("circularize", Circularize, OrbitChange, _begin_circularize, _PHASES, 2, _resume)
