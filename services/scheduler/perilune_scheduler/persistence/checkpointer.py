@@ -14,7 +14,7 @@ from perilune_scheduler.persistence.records import CheckpointStored
 from perilune_shared.wire.hosting import BeginSave, FetchSave
 from perilune_shared.wire.messages import Event
 
-_LEAST_WORK, _WORK_PER_COST = 2.0, 5.0
+_LEAST_WORK, _WORK_PER_COST = 1.0, 5.0
 """A checkpoint is due when recomputing would take this many seconds, and this many times as long as the last took."""
 _LEAST_BATCH_WORK = 10.0
 """The seconds for a world with no pace and no players, which would rather finish sooner than recover sooner."""

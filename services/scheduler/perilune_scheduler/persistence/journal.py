@@ -16,6 +16,8 @@ from perilune_shared.wire.store import LARGEST_ENTRY, Log, StoreFault
 
 _HEADER = struct.Struct("!BII5Q")
 """The format, this entry's index in its record, the number of entries in the record, and the totals."""
+_READS_AT_ONCE = 16
+"""Recovery reads this many entries together. Even the largest are then within what a broker holds for a reader."""
 _CACHED_HEADERS, _CACHED_BYTES = 16_384, 8 * 2**20
 """The latest headers and records are kept in memory, since clients that keep up ask only for those."""
 
@@ -107,10 +109,11 @@ class Journal:
     async def between(self, position: int, end: int) -> list[Any]:
         """The whole records that follow a position, up to and with the one at `end`."""
         records = []
-        for later in range(position + 1, end + 1):
-            header, content = await self._entry(later)
-            if header.part == header.parts - 1:
-                records.append(await self._assemble(later, header, content))
+        for first in range(position + 1, end + 1, _READS_AT_ONCE):
+            batch = range(first, end + 1)[:_READS_AT_ONCE]
+            for later, (header, content) in zip(batch, await asyncio.gather(*map(self._entry, batch)), strict=True):
+                if header.part == header.parts - 1:
+                    records.append(await self._assemble(later, header, content))
         return records
 
     async def events(self, before: int, count: int) -> list[Event]:
