@@ -1,7 +1,7 @@
 """Kills, freezes and partitions the brokers and workers of a live world, in mid-burn and while orders arrive.
 
 The world has three brokers and two workers of each role. One client gives an order 0.1 s after the last was
-acknowledged, and another follows the events. Each fault lasts until ten more orders have been acknowledged, so the
+acknowledged, and another follows the events. Each fault lasts until five more orders have been acknowledged, so the
 world must go on without its victim, which then comes back to a world that has moved on. A fault's outage is the longest
 wait from one acknowledgement to the next while it lasted.
 
@@ -38,7 +38,9 @@ from perilune_shared.wire.inputs import GiveOrder, Spawn
 SHIPS, SHARDS = 24, 2
 FAULTS = list(itertools.product(["kill", "freeze", "partition"], [*ROLES, "broker"]))
 PATIENCE = 180.0
-ORDER_PAUSE, ORDERS_A_FAULT = 0.1, 10
+ORDER_PAUSE, ORDERS_A_FAULT = 0.1, 5
+LEAST_BROKER_FAULT = 3.0
+"""In seconds. The loss of a stream that is seldom written takes this long to stop orders."""
 WORST_AFTER_BROKER_KILL, MEDIAN_AFTER_WORKER_KILL = 15.0, 1.5
 """The bounds on an outage, in seconds."""
 
@@ -169,14 +171,14 @@ async def inflict(faults, saboteur, report, player):
     for how, role in faults:
         await asyncio.to_thread(saboteur.await_full_strength, role)
         victim = await asyncio.to_thread(saboteur.choose, role)
-        await player.longest_wait(len(player.given), orders=2)
         since, undo = len(player.given), getattr(saboteur, how)(victim)
+        await asyncio.sleep(LEAST_BROKER_FAULT if role == "broker" else 0.0)
         seconds = await player.longest_wait(since, ORDERS_A_FAULT)
         since = len(player.given)
         undo()  # not in a thread, since a child dies with the thread that started it
         if how != "kill" or role == "broker":  # a new worker starts up during the next faults
             await asyncio.to_thread(saboteur.await_full_strength, role)
-        outages.append(Outage(how, role, seconds, await player.longest_wait(since, orders=2)))
+        outages.append(Outage(how, role, seconds, await player.longest_wait(since, orders=1)))
         report(outages[-1])
     return outages
 

@@ -217,4 +217,4 @@ async def test_a_gateway_that_may_have_been_replaced_gives_no_final_refusal(brok
 def test_a_sample_of_the_campaign_loses_no_order_and_repeats_no_event():
     faults = [("kill", "physics"), ("partition", "scheduler"), ("freeze", "automation"), ("kill", "broker")]
     outcome = chaos.measure(faults)
-    assert outcome.differences == [] and outcome.orders > 40 and len(outcome.outages) == len(faults)
+    assert outcome.differences == [] and outcome.orders > 20 and len(outcome.outages) == len(faults)

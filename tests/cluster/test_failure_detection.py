@@ -58,3 +58,14 @@ async def test_a_slow_trim_of_the_lease_deposes_no_leader(monkeypatch):
     simulation.network.store.lease.trim = lambda before: trims.append(before) or asyncio.sleep(60)
     await asyncio.sleep(15)
     assert trims and leader(simulation) is first and first.scheduler.surely_leads()
+
+
+@virtually
+async def test_a_worker_that_joins_does_not_lengthen_the_wait_for_one_that_freezes():
+    simulation = await launched(IDLE, keep_alive=True, time_scale=10)
+    for _ in range(10):  # at several moments of a round
+        await asyncio.sleep(0.73)
+        joined = simulation.start("physics")
+        await asyncio.sleep(1)
+        assert leader(simulation).scheduler._term.detector.failed_generations == 0
+        await joined.terminate()

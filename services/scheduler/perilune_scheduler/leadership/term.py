@@ -147,7 +147,6 @@ class LeaderTerm:
         return history
 
     async def _fly(self, history: History) -> None:
-        self.detector.failed_generations += 1
         self._note_progress(history)
         self.health.begin_wait(self._explain_recovery)
         try:
@@ -228,6 +227,7 @@ class LeaderTerm:
             members, assignment = self.detector.members, self.detector.assignment
             if lost := members.lost(assignment):
                 _log.warning("lost a worker", workers=lost)
+                self.detector.failed_generations += 1
                 self._generation = None
                 self._interruption.set()
             elif members.assignment(self.live.config.shards) != assignment:

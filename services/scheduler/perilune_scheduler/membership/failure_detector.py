@@ -30,8 +30,8 @@ class FailureDetector:
         self.members, self.watchdog = Membership(), Watchdog()
         self.generation, self.assignment = 0, ShardAssignment()
         self.failed_generations = 0
-        """The generations begun since the last checkpoint. Each doubles the silence that is allowed, in case it is the
-        work itself that keeps a worker silent."""
+        """The generations that have lost a worker since the last checkpoint. Each doubles the silence that is allowed,
+        in case it is the work itself that keeps a worker silent."""
         self._round_begun = asyncio.Event()
 
     async def run(self) -> None:
