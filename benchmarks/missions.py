@@ -30,6 +30,7 @@ LEAST_DRY_SHARE = 0.02
 """A mission that would need a lighter vehicle than this is beyond one stage, and is drawn again."""
 MOST_MISS, MOST_SINK, MOST_SLIP = 1.0, 2.0, 0.5
 NEAR, SLOW = 100.0, 0.5
+LASTING = 2 * 86_400.0
 MOST_FAILURES = 0.001
 BALLISTIC = ("hohmann", "hohmann", "lambert", "fast", "express", "parabolic")
 
@@ -209,6 +210,9 @@ def _judge(drawn, result):
         return end.body == goal.body and miss <= NEAR and speed <= SLOW, miss
     if flown.type == "burn":
         return abs(flown.delta_v - keys["delta_v"]) < 1e-3, 0.0
+    if flown.resolved.get("quasi_satellite"):  # it is not round, and what it promises is to last
+        later = perilune.run({**drawn, "world": {**drawn["world"], "duration": flown.ended + LASTING}}).ships["ship"]
+        return (later.status, later.body) == ("flying", ship.body), 0.0
     return _has_orbit(flown, result.to_dict()["ships"]["ship"]["orders"][0], drawn), 0.0
 
 

@@ -1,13 +1,16 @@
 """Ascents, judged from the physics state at the moment that the order ends."""
 
 import math
+import random
 import re
 
 import numpy as np
 import pytest
 
 import perilune
+from commands import perilune as command
 from flying import Bench, assert_orbit, fly_one
+from perilune_automation.guidance.execution import Execution
 
 CLASSES = ["fast_frigate", "cargo_hauler", "long_range_explorer"]
 PROFILES = ["gravity_turn", "optimal"]
@@ -75,7 +78,7 @@ def test_the_profile_is_the_gravity_turn_wherever_that_will_do():
 def test_what_cannot_be_done_is_refused_on_the_ground(keys, code, figures):
     ship = ascend(**keys)
     assert (ship.orders[0].reason_code, ship.status, ship.delta_v) == (code, "landed", 0)
-    assert figures in ship.orders[0].reason
+    assert figures in ship.orders[0].reason and keys["body"] in ship.orders[0].reason
 
 
 def test_a_ship_in_flight_is_refused():
@@ -121,3 +124,129 @@ def test_a_cutoff_near_periapsis_coasts_most_of_the_way_round(thrust):
     ship = {"name": "s", "class": "a", "landed": {"body": "Luna"}, "orders": [{"type": "ascend", "profile": "optimal"}]}
     starts = {event.get("phase"): event["time"] for event in perilune.run({**kind, "ships": [ship]}).events}
     assert starts["circularize"] - starts["coast_to_apoapsis"] > 5 * (starts["complete"] - starts["circularize"])
+
+
+MARTIAN = {
+    "classes": {
+        "small": {"dry_mass": 557.1553, "fuel_capacity": 2435.8447, "thrust": 18679.9, "isp": 346, "drag_area": 3.7}
+        | {"min_throttle": 0.1, "settling_time": 30},
+        "large": {"dry_mass": 1894.2, "fuel_capacity": 61245.8, "thrust": 672094.8, "isp": 353, "drag_area": 30.8}
+        | {"min_throttle": 0.1},
+    },
+    "world": {"epoch": "2036-05-14T00:00:00Z"},
+}
+
+
+def fly_all(scenario, kind, site, variants):
+    """A ship for each pair of order keys and errors."""
+    ships = [
+        {"name": f"s{k}", "class": kind, "landed": site, "orders": [{"type": "ascend", **keys}], "errors": errors}
+        for k, (keys, errors) in enumerate(variants)
+    ]
+    return [ship.orders[0] for ship in perilune.run({**scenario, "ships": ships}).ships.values()]
+
+
+def test_a_missed_cutoff_is_planned_again():
+    """The ship is slow to turn, so it ends its main burn off the planned height."""
+    draw, keys = random.Random(1), {"target_altitude": 312_107, "inclination": 90, "profile": "optimal"}
+    errors = [{"thrust": 0.0111, "isp": 0.0064, "pointing": 0.175}] + [
+        {"thrust": draw.uniform(-0.02, 0.02), "isp": draw.uniform(-0.01, 0.01), "pointing": draw.uniform(-0.2, 0.2)}
+        for _ in range(39)
+    ]
+    orders = fly_all(MARTIAN, "small", {"body": "Mars", "lat": -11.98, "lon": 6.79}, [(keys, one) for one in errors])
+    for order in orders:
+        assert_orbit(order, 312_107, 312_107)
+    assert max(order.delta_v for order in orders) < 1.05 * min(order.delta_v for order in orders)
+
+
+def test_optimal_flies_what_the_gravity_turn_does_for_no_more():
+    variants = [({"target_altitude": 436_572, "inclination": 69.92, "profile": one}, {}) for one in PROFILES]
+    turn, optimal = fly_all(MARTIAN, "large", {"body": "Mars", "lat": 0, "lon": -148.52}, variants)
+    assert_orbit(turn, 436_572, 436_572)
+    assert_orbit(optimal, 436_572, 436_572)
+    assert optimal.delta_v <= turn.delta_v
+
+
+@pytest.mark.parametrize("inclination", [22, 98, 135, 150])
+def test_the_gravity_turn_does_not_dive_into_the_air_in_any_direction(inclination):
+    variants = [({"target_altitude": 240e3, "inclination": inclination, "profile": one}, {}) for one in PROFILES]
+    turn, optimal = fly_all({}, "fast_frigate", {"body": "Earth", "lat": -22, "lon": 110}, variants)
+    assert_orbit(turn, 240e3, 240e3)
+    assert optimal.delta_v <= turn.delta_v < min(13_000, 1.06 * optimal.delta_v)
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize(("body", "thrust", "fuel"), [("Luna", 14.5e3, 3e3), ("Mars", 8e4, 12e3), ("Earth", 9e5, 5e4)])
+def test_a_weak_engine_costs_a_few_percent(body, thrust, fuel, profile):
+    kind = {"classes": {"a": {"dry_mass": 2e3, "fuel_capacity": fuel, "thrust": thrust, "isp": 400, "drag_area": 4}}}
+    variants = [({"profile": profile}, {"thrust": error}) for error in (0, -0.02)]
+    sound, weak = fly_all(kind, "a", {"body": body, "lat": 10}, variants)
+    assert (sound.outcome, weak.outcome) == ("completed", "completed"), weak.reason
+    assert weak.delta_v < 1.04 * sound.delta_v
+
+
+def thirsty_apollo(error):
+    """It has little to spare for an orbit 400 km up, and then its engine proves thirsty."""
+    extra = {"classes": {"apollo": {**APOLLO["classes"]["apollo"], "fuel_capacity": 2600, "min_throttle": 0.1}}}
+    return ascend("Luna", 0, "apollo", None, extra, {"errors": {"isp": error}}, profile="optimal", target_altitude=4e5)
+
+
+@pytest.mark.parametrize("error", [-0.04, -0.09])
+def test_a_ship_that_cannot_reach_its_orbit_stops_in_a_lower_one(error):
+    assert thirsty_apollo(0).orders[0].outcome == "completed"
+    ship = thirsty_apollo(error)
+    assert ship.orders[0].reason_code == "insufficient_fuel" and "lower, safe orbit" in ship.orders[0].reason
+    assert 10e3 < ship.orbit.periapsis_altitude < 390e3 and ship.fuel > 0
+
+
+def test_a_ship_that_can_reach_no_orbit_lands_again():
+    ship = thirsty_apollo(-0.25)
+    assert (ship.status, ship.orders[0].reason_code) == ("landed", "insufficient_fuel")
+    assert "landed again on Luna" in ship.orders[0].reason
+
+
+@pytest.mark.parametrize("lat", [0, 40, -90])
+@pytest.mark.parametrize("body", ["Phobos", "Deimos"])
+@pytest.mark.parametrize("kind", ["fast_frigate", "hopper"])
+def test_the_default_orbit_lasts_about_a_small_moon(kind, body, lat):
+    hopper = {"classes": {"hopper": {"dry_mass": 990, "fuel_capacity": 10, "thrust": 10, "isp": 220}}}
+    errors = {"errors": {"thrust": -0.02, "pointing": 0.2}}
+    ship = ascend(body, lat, kind, {"duration": "7 d", "tick": 3600}, hopper, errors)
+    assert (ship.orders[0].outcome, ship.status, ship.body) == ("completed", "flying", body), ship.orders[0].reason
+    assert "warning" not in ship.orders[0].details
+
+
+@pytest.mark.parametrize(
+    ("body", "keys"),
+    [("Deimos", {"inclination": 90}), ("Earth", {"target_altitude": 140e3}), ("Phobos", {"inclination": 0})],
+)
+def test_an_orbit_that_was_asked_for_and_will_not_last_gets_a_true_warning(body, keys):
+    (order,) = ascend(body, **keys).orders
+    number, unit = re.search(r"will not last.* about ([\d.]+) (hours|days)", order.details["warning"]).groups()
+    lifetime = float(number) * (3_600 if unit == "hours" else 86_400)
+    for share, is_there in ((0.85, True), (1.15, False)):
+        ship = ascend(body, world={"duration": order.ended + share * lifetime}, **keys)
+        assert ((ship.status, ship.body) == ("flying", body)) is is_there
+
+
+def test_the_summary_shows_a_warning(tmp_path):
+    site, order = 'landed = { body = "Earth" }', 'orders = [{ type = "ascend", target_altitude = "140 km" }]'
+    (path := tmp_path / "low.toml").write_text(f'[[ships]]\nname = "s"\n{site}\n{order}\n')
+    assert "warning: this orbit will not last: the ship will fall on Earth" in command("run", path).stdout
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_it_is_taken_up_again_at_any_wake_up(seed, monkeypatch):
+    draw, fly = random.Random(seed), Execution.fly
+    body, keys = ["Luna", "Mars", "Phobos", "Callisto"][seed % 4], {"profile": PROFILES[seed // 4]}
+    keys["ship"] = {"errors": {"thrust": draw.uniform(-0.02, 0.02), "pointing": 0.2}}
+    (steady,) = ascend(body, 20, **keys).orders
+
+    def forgetful(execution, ship, keep=None):
+        if keep and execution.phase and draw.random() < 0.2:
+            execution = execution._replace(phase=None, state=None)
+        return fly(execution, ship, keep)
+
+    monkeypatch.setattr(Execution, "fly", forgetful)
+    (order,) = ascend(body, 20, **keys).orders
+    assert order.outcome == "completed" and order.delta_v < 1.01 * steady.delta_v + 5.0

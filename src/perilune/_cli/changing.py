@@ -148,4 +148,5 @@ def _ending(record: dict[str, Any]) -> str:
     line = f"{record['type']} {record['outcome']}"
     if record["started"] is not None and record["ended"] is not None:
         line += f" at T+{clock(record['ended'])}, after {clock(record['ended'] - record['started'])}"
-    return f"{line}, Δv {record['delta_v']:,.1f} m/s" + (f": {record['reason']}" if record["reason"] else "")
+    line += f", Δv {record['delta_v']:,.1f} m/s" + (f": {record['reason']}" if record["reason"] else "")
+    return line + (f"\nwarning: {warning}" if (warning := record["details"].get("warning")) else "")

@@ -68,5 +68,7 @@ def _order_lines(order: "OrderResult") -> Iterator[str]:
         line += f" at T+{clock(order.ended)}" if order.ended is not None else f" since T+{clock(order.started)}"
         line += f", Δv {order.delta_v:,.1f} m/s"
     yield line + (f": {order.reason}" if order.reason else "")
+    if warning := order.details.get("warning"):
+        yield "    " + typer.style(f"warning: {warning}", fg="yellow")
     if order.phases:
         yield "    " + " → ".join(order.phases)

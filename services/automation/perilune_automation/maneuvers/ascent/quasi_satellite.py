@@ -1,0 +1,99 @@
+"""The way into an orbit that lasts about a moon so small that its planet's tide upsets every circular one.
+
+That orbit is retrograde and near the equator, and the tide shapes it: it is the variation orbit of Hill (1878),
+"Researches in the lunar theory". A ship hops a quarter of the way round to the equator, and joins it there.
+"""
+
+import cmath
+import math
+from collections.abc import Callable
+
+from perilune_automation.guidance.burns import Burn, fly_burn, plan_burn
+from perilune_automation.guidance.command import Command
+from perilune_automation.guidance.prediction import Trial
+from perilune_automation.guidance.ship import Ship, Status
+from perilune_automation.guidance.targeter import Objective, Variable, target
+from perilune_automation.maneuvers.orbit_change.insertion.steering import heading
+from perilune_shared.orbits.formulae import circular_period, circular_speed
+from perilune_shared.orbits.vectors import Vector, angle_about, blend, cross, dot, norm, scale, sub, unit, vector
+
+_SERIES_PASSES = 6
+_LATITUDE, _HEIGHT, _SPEED = 0.25, 0.4, 0.02
+"""A ship is on the orbit within this sine of its latitude, and these shares of its altitude and its speed."""
+_ACCURACY = 1e-3
+"""A burn is aimed to within this share of the radius or the speed."""
+
+
+def next_burn(ship: Ship, radius: float, crossing: float | None) -> tuple[Burn | None, float | None]:
+    """The next burn, unless the ship has arrived, and when it will cross the equator if that is a hop."""
+    ship.plan_in_background()
+    if crossing is not None:
+        return _joining(ship, crossing), None
+    wanted = radius - ship.body.radius
+    if abs(dot(ship.up, ship.body.pole)) > _LATITUDE or abs(ship.altitude - wanted) > _HEIGHT * wanted:
+        return _hop(ship, radius)
+    is_there = norm(_to_gain(ship)) < _SPEED * norm(ship.velocity)
+    return None if is_there else _joining(ship, ship.time), None
+
+
+def variation_velocity(ship: Ship) -> Vector:
+    """The velocity of the retrograde variation orbit through the ship's position, by Hill's series in m."""
+    body, position = ship.body, ship.position
+    assert body.parent is not None
+    outward, motion = ship.world.system.state(body, body.parent, ship.time)
+    normal, planet_rate = unit(cross(outward, motion)), math.tau / circular_period(body.parent.mu, norm(outward))
+    longitude = mean_longitude = angle_about(normal, outward, position)
+    mean_radius = norm(position)
+    for _ in range(_SERIES_PASSES):
+        synodic_rate = -math.tau / circular_period(body.mu, mean_radius) - planet_rate
+        m, turn = planet_rate / synodic_rate, cmath.exp(1j * mean_longitude)
+        size = mean_radius * (1.0 - m**2 / 6.0 + m**3 / 3.0)
+        ahead = size * m**2 * (3.0 / 16.0 + m / 2.0 + 7.0 * m**2 / 12.0) * turn**3
+        behind = -size * m**2 * (19.0 / 16.0 + 5.0 * m / 3.0 + 43.0 * m**2 / 36.0) / turn
+        place = size * turn + ahead + behind
+        mean_radius *= norm(position) / abs(place)
+        mean_longitude += math.remainder(longitude - cmath.phase(place), math.tau)
+    velocity = 1j * (synodic_rate * (size * turn + 3.0 * ahead - behind) + planet_rate * place) * abs(place) / place
+    return blend(velocity.real, ship.up, velocity.imag, unit(cross(normal, ship.up)))
+
+
+def _to_gain(ship: Ship) -> Vector:
+    return sub(variation_velocity(ship), ship.velocity)
+
+
+def _hop(ship: Ship, radius: float) -> tuple[Burn, float]:
+    """A burn at the top of the climb, which brings the ship to the equator a quarter of the way round to the west."""
+    top, quarter = ship, 0.25 * circular_period(ship.body.mu, radius)
+    if dot(ship.velocity, ship.up) > 0.0 and ship.altitude < (height := 0.7 * (radius - ship.body.radius)):
+        top = Trial(ship).fly(Command(wake_time=ship.time + quarter, wake_anomaly=math.pi, wake_altitude=height))
+    west, speed = unit(cross(top.up, ship.body.pole)), circular_speed(ship.body.mu, radius)
+    west = west if any(west) else heading(top, None)
+    crossing = top.time + quarter
+
+    def miss(trial: Trial) -> Vector:
+        return blend(speed / radius, trial.coast(crossing).position, -speed, west)
+
+    return _aimed(ship, top.time, sub(scale(speed, west), top.velocity), miss), crossing
+
+
+def _joining(ship: Ship, centre: float) -> Burn:
+    return _aimed(ship, centre, _to_gain(Trial(ship).coast(centre)), lambda trial: _to_gain(trial.ship))
+
+
+def _aimed(ship: Ship, centre: float, guess: Vector, miss: Callable[[Trial], Vector]) -> Burn:
+    """The burn in one direction that leaves the least miss, which is a velocity, in the real dynamics."""
+    speed = circular_speed(ship.body.mu, norm(ship.position))
+    tanker = ship.vehicle._replace(dry_mass=0.5 * ship.vehicle.dry_mass)  # whether it has the fuel is another question
+    ample = ship.changed(tanker, fuel=ship.mass - tanker.dry_mass)
+
+    def evaluate(x: float, y: float, z: float) -> Vector:
+        trial, burn = Trial(ample), plan_burn((x, y, z), ship, centre)
+        while trial.ship.status == Status.FLYING and trial.ship.fuel:
+            burn, command = fly_burn(burn, trial.ship)
+            if command is None:
+                return miss(trial)
+            trial.fly(command._replace(wake_time=command.wake_time or trial.ship.time + ship.circular_period))
+        return (math.nan,) * 3
+
+    found = target(evaluate, [Variable(part, speed) for part in guess], [Objective(0.0, _ACCURACY * speed)] * 3)
+    return plan_burn(vector(found.values), ship, centre)
