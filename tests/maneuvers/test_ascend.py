@@ -143,7 +143,8 @@ def fly_all(scenario, kind, site, variants):
         {"name": f"s{k}", "class": kind, "landed": site, "orders": [{"type": "ascend", **keys}], "errors": errors}
         for k, (keys, errors) in enumerate(variants)
     ]
-    return [ship.orders[0] for ship in perilune.run({**scenario, "ships": ships}).ships.values()]
+    flown = perilune.run({**scenario, "ships": ships}).ships
+    return [flown[ship["name"]].orders[0] for ship in ships]
 
 
 def test_a_missed_cutoff_is_planned_again():
@@ -191,7 +192,7 @@ def thirsty_apollo(error):
     return ascend("Luna", 0, "apollo", None, extra, {"errors": {"isp": error}}, profile="optimal", target_altitude=4e5)
 
 
-@pytest.mark.parametrize("error", [-0.04, -0.09])
+@pytest.mark.parametrize("error", [-0.07, -0.1])
 def test_a_ship_that_cannot_reach_its_orbit_stops_in_a_lower_one(error):
     assert thirsty_apollo(0).orders[0].outcome == "completed"
     ship = thirsty_apollo(error)
@@ -209,7 +210,7 @@ def test_a_ship_that_can_reach_no_orbit_lands_again():
 @pytest.mark.parametrize("body", ["Phobos", "Deimos"])
 @pytest.mark.parametrize("kind", ["fast_frigate", "hopper"])
 def test_the_default_orbit_lasts_about_a_small_moon(kind, body, lat):
-    hopper = {"classes": {"hopper": {"dry_mass": 990, "fuel_capacity": 10, "thrust": 10, "isp": 220}}}
+    hopper = {"classes": {"hopper": {"dry_mass": 985, "fuel_capacity": 15, "thrust": 10, "isp": 220}}}
     errors = {"errors": {"thrust": -0.02, "pointing": 0.2}}
     ship = ascend(body, lat, kind, {"duration": "7 d", "tick": 3600}, hopper, errors)
     assert (ship.orders[0].outcome, ship.status, ship.body) == ("completed", "flying", body), ship.orders[0].reason

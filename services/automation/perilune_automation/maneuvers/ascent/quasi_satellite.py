@@ -15,11 +15,14 @@ from perilune_automation.guidance.ship import Ship, Status
 from perilune_automation.guidance.targeter import Objective, Variable, target
 from perilune_automation.maneuvers.orbit_change.insertion.steering import heading
 from perilune_shared.orbits.formulae import circular_period, circular_speed
-from perilune_shared.orbits.vectors import Vector, angle_about, blend, cross, dot, norm, scale, sub, unit, vector
+from perilune_shared.orbits.kepler import propagate
+from perilune_shared.orbits.vectors import Vector, angle_about, blend, cross, dot, norm, sub, unit, vector
 
 _SERIES_PASSES = 6
 _LATITUDE, _HEIGHT, _SPEED = 0.25, 0.4, 0.02
 """A ship is on the orbit within this sine of its latitude, and these shares of its altitude and its speed."""
+_SKIMMING = 0.01
+"""A hop has met the ground at this share of the orbit's altitude."""
 _ACCURACY = 1e-3
 """A burn is aimed to within this share of the radius or the speed."""
 
@@ -63,17 +66,21 @@ def _to_gain(ship: Ship) -> Vector:
 
 def _hop(ship: Ship, radius: float) -> tuple[Burn, float]:
     """A burn at the top of the climb, which brings the ship to the equator a quarter of the way round to the west."""
-    top, quarter = ship, 0.25 * circular_period(ship.body.mu, radius)
-    if dot(ship.velocity, ship.up) > 0.0 and ship.altitude < (height := 0.7 * (radius - ship.body.radius)):
-        top = Trial(ship).fly(Command(wake_time=ship.time + quarter, wake_anomaly=math.pi, wake_altitude=height))
-    west, speed = unit(cross(top.up, ship.body.pole)), circular_speed(ship.body.mu, radius)
-    west = west if any(west) else heading(top, None)
-    crossing = top.time + quarter
+    body, speed = ship.body, circular_speed(ship.body.mu, radius)
+    rise_time = max(dot(ship.velocity, ship.up), 0.0) * dot(ship.position, ship.position) / body.mu
+    top = Trial(ship).coast(ship.time + rise_time)
+    west = unit(cross(top.up, body.pole)) if any(cross(top.up, body.pole)) else heading(top, None)
+    crossing = top.time + 0.25 * circular_period(body.mu, radius)
 
     def miss(trial: Trial) -> Vector:
-        return blend(speed / radius, trial.coast(crossing).position, -speed, west)
+        """A path that would meet the ground goes on through it, so that the search can find its way out."""
+        end = trial.fly(Command(wake_time=crossing, wake_altitude=_SKIMMING * (radius - body.radius)))
+        return blend(
+            speed / radius, propagate(body.mu, end.position, end.velocity, crossing - end.time)[0], -speed, west
+        )
 
-    return _aimed(ship, top.time, sub(scale(speed, west), top.velocity), miss), crossing
+    climb = 1.5 * (radius - norm(top.position)) / (crossing - top.time)
+    return _aimed(ship, top.time, sub(blend(speed, west, climb, top.up), top.velocity), miss), crossing
 
 
 def _joining(ship: Ship, centre: float) -> Burn:

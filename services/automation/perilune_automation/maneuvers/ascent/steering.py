@@ -97,7 +97,7 @@ def _steer_optimally(ascent: Ascent, ship: Ship) -> tuple[Ascent, Command]:
     (drag, falloff), plan, blind = air_at(ship, ship.altitude), ascent.insertion, _blind_time(ship)
     if plan is None and drag / falloff > _THICK_AIR:
         return ascent, Command(Attitude.LOCAL_VERTICAL, wake_time=ship.time + 5.0)
-    if plan and _is_nearly_there(ascent, ship) and plan.left(ship.time) < blind:
+    if (plan is None or plan.left(ship.time) < blind) and _is_nearly_there(ascent, ship):
         return ascent, _pitch_over(ascent, ship, may_sink=False, is_level=True)
     if plan and plan.left(ship.time) > 0.0:
         plan = (situation := Situation(ship, plan.speed, ascent.inclination)).solved(plan)
