@@ -47,7 +47,7 @@ def _resume(order: Ascend, progress: Progress, ship: Ship) -> Start[Ascent]:
     resolved, phase = progress.resolved, progress.phases[-1]
     ascent = Ascent(resolved.get("steering", resolved["profile"]), resolved["target_sma"], order.inclination_in_radians)
     if resolved.get("quasi_satellite"):
-        ascent = ascent.as_quasi_satellite()
+        ascent = ascent.as_quasi_satellite(ship)
     if phase == phases.TURN_BACK:
         ascent = ascent._replace(then=landing(ship), shortfall="its engine proved too weak for its fuel")
     return Start(ascent, phase)
@@ -87,7 +87,7 @@ def _choose(order: Ascend, ascent: Ascent, ship: Ship) -> Ascent:
     is_default = order.target_altitude is None and order.inclination is None
     is_lasting = isinstance(ending, Done) and "warning" not in ending.details
     if is_default and not is_lasting and tidal_ratio(body, radius) > _STRONG_TIDE:
-        ascent, ending = _best_profile(order, ascent.as_quasi_satellite(), ship)
+        ascent, ending = _best_profile(order, ascent.as_quasi_satellite(ship), ship)
     if isinstance(ending, Abort) and not order.force:
         require_success(order, ship)
     return ascent

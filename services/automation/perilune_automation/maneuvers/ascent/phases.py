@@ -11,7 +11,7 @@ from perilune_automation.guidance.ship import Cause, Ship, Status
 from perilune_automation.maneuvers.ascent import quasi_satellite
 from perilune_automation.maneuvers.ascent.margins import circularization_cost, lowest_radius, within_means
 from perilune_automation.maneuvers.ascent.state import Ascend, Ascent
-from perilune_automation.maneuvers.ascent.steering import TOWER, goal_of, main_burn
+from perilune_automation.maneuvers.ascent.steering import REACHED, TOWER, goal_of, main_burn
 from perilune_automation.maneuvers.orbit_change.lifetime import lifetime_warning
 from perilune_automation.maneuvers.orbit_change.orders import circularization, orbit_in_words
 from perilune_automation.maneuvers.orbit_change.target_orbit import TargetOrbit
@@ -27,7 +27,7 @@ _MOST_ORBITS_TO_JOIN = 5.0
 def _launch(_: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Outcome]:
     """On a very small body the burn is over before the ship has cleared the tower."""
     goal = goal_of(ascent, ship)
-    if ship.cause in (Cause.ALTITUDE, Cause.APOAPSIS) or ship.altitude > TOWER or ship.apsides[1] >= goal:
+    if ship.cause == Cause.APOAPSIS or round(ship.altitude) >= TOWER or ship.apsides[1] >= goal * REACHED:
         return ascent, Goto("gravity_turn")
     return ascent, Command(Attitude.LOCAL_VERTICAL, throttle=1.0, wake_altitude=TOWER, wake_apoapsis=goal)
 
@@ -52,7 +52,7 @@ def _raise_apoapsis(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, 
         return ascent, Goto(_CIRCULARIZE)
     body, (periapsis, apoapsis) = ship.body, ship.apsides
     sag = 0.1 * TargetOrbit(body.index, ascent.radius, ascent.radius).tolerance(ascent.radius, body)
-    is_low = ship.cause != Cause.APOAPSIS and apoapsis < ascent.radius - sag * (ship.throttle == 0.0)
+    is_low = ship.cause != Cause.APOAPSIS and apoapsis < ascent.radius * REACHED - sag * (ship.throttle == 0.0)
     has_sagged = ship.cause == Cause.APOAPSIS and apoapsis < ascent.radius - 0.5 * sag
     is_falling = dot(ship.position, ship.velocity) < 0.0 and periapsis < body.radius
     if (is_low or has_sagged) and not is_falling:

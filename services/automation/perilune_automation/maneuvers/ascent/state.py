@@ -8,6 +8,7 @@ from perilune_automation.guidance.engine import EngineEstimate
 from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.keys import Altitude, Inclination, any_case
 from perilune_automation.guidance.maneuver import Order
+from perilune_automation.guidance.ship import Ship
 from perilune_automation.maneuvers.orbit_change.insertion.steering import Insertion
 
 Profile = Literal["gravity_turn", "optimal"]
@@ -41,5 +42,7 @@ class Ascent(NamedTuple):
     shortfall: str | None = None
     """Why it has given up the orbit that was ordered."""
 
-    def as_quasi_satellite(self) -> "Ascent":
-        return self._replace(inclination=math.pi, is_quasi_satellite=True)
+    def as_quasi_satellite(self, ship: Ship) -> "Ascent":
+        """Its main burn sets out due west."""
+        latitude = ship.body.latitude_longitude(ship.position, ship.time)[0]
+        return self._replace(inclination=math.pi - abs(latitude), is_quasi_satellite=True)

@@ -18,6 +18,8 @@ from perilune_shared.orbits.vectors import Vector, along, blend, dot, norm, reje
 
 TOWER = 100.0
 """A ship climbs straight up to this height."""
+REACHED = 1.0 - 1e-7
+"""An apoapsis at this share of its goal has reached it. Any nearer, physics might not wake the ship as it passed."""
 _RAMP, _TURN_ENDS = 0.3, 0.95
 """The shares of the target altitude over which the gravity turn pitches over, and that its apoapsis then reaches."""
 _LOOK_SHARE, _LOOK_DELTA_V = 0.05, 100.0
@@ -45,7 +47,7 @@ def goal_of(ascent: Ascent, ship: Ship) -> float:
 def main_burn(ascent: Ascent, ship: Ship) -> tuple[Ascent, Command | None]:
     """There is no command once the burn is over."""
     goal = goal_of(ascent, ship)
-    if ship.cause == Cause.APOAPSIS or ship.apsides[1] >= goal * (1.0 - 1e-12):
+    if ship.cause == Cause.APOAPSIS or ship.apsides[1] >= goal * REACHED:
         return ascent, None
     if ascent.profile == "optimal":
         ascent, command = _steer_optimally(ascent, ship)
