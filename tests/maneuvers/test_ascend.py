@@ -192,7 +192,7 @@ def thirsty_apollo(error):
     return ascend("Luna", 0, "apollo", None, extra, {"errors": {"isp": error}}, profile="optimal", target_altitude=4e5)
 
 
-@pytest.mark.parametrize("error", [-0.07, -0.1])
+@pytest.mark.parametrize("error", [-0.09, -0.11])
 def test_a_ship_that_cannot_reach_its_orbit_stops_in_a_lower_one(error):
     assert thirsty_apollo(0).orders[0].outcome == "completed"
     ship = thirsty_apollo(error)

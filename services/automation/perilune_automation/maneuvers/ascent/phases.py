@@ -80,8 +80,7 @@ def _circularize(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Out
     ascent, outcome = (_join if ascent.is_quasi_satellite else _fly_then)(order, ascent, ship)
     if not isinstance(outcome, Done):
         return ascent, outcome
-    low, high = (radius - ship.body.radius for radius in ship.apsides)
-    details = {"periapsis_altitude": low, "apoapsis_altitude": high, **lifetime_warning(ship)}
+    details = outcome.details
     if ascent.shortfall:
         where = f"a lower, safe orbit of {orbit_in_words(ship)} about {ship.body.name}"
         raise Abort("insufficient_fuel", f"{ascent.shortfall}, so it has stopped in {where}", **details)
@@ -115,7 +114,10 @@ def _join(_: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Command | Done
     if command is None:
         burn, crossing = quasi_satellite.next_burn(ascent.engine.applied(ship), ascent.radius, ascent.crossing)
         ascent, (burn, command) = ascent._replace(crossing=crossing), fly_burn(burn, ship) if burn else (None, None)
-    return ascent._replace(burn=burn), command or (Command(wake_time=ship.time) if burn else Done())
+    if burn:
+        return ascent._replace(burn=burn), command or Command(wake_time=ship.time)
+    low, high = (radius - ship.body.radius for radius in ship.apsides)
+    return ascent, Done({"periapsis_altitude": low, "apoapsis_altitude": high, **lifetime_warning(ship)})
 
 
 def _turn_back(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Outcome]:

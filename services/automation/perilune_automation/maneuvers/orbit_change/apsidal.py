@@ -78,7 +78,9 @@ def _levelling(orbit: TargetOrbit, point: Ship, is_apsis: bool) -> Iterator[Opti
         if orbit.is_circular and is_apsis:  # a long burn can steer to the radius
             gain = last.delta_v
             steerable = 0.02 * gain * point.burn_time(gain) if gain > 0.05 * norm(point.velocity) else 0.0
-            last, leeway = last._replace(law=law._replace(radius=here)), leeway + min(steerable, 0.02 * here)
+            steerable = min(steerable, 0.02 * here)
+            nearest = min(max(here, radius - steerable), radius + steerable)
+            last, leeway = last._replace(law=law._replace(radius=nearest)), leeway + steerable
         if abs(radius - here) <= leeway:
             yield last
         elif here > radius or radius >= body.clear_radius:

@@ -29,6 +29,7 @@ from perilune_automation.guidance.rehearsal import Rehearsal, rehearse, require_
 from perilune_automation.guidance.ship import Ship, Status
 from perilune_automation.maneuvers.orbit_change.apsidal import coming_apsides
 from perilune_automation.maneuvers.orbit_change.legs import Leg, fly_leg, realigned
+from perilune_automation.maneuvers.orbit_change.lifetime import lifetime_warning
 from perilune_automation.maneuvers.orbit_change.mean_elements import NEARLY_CIRCULAR, on_mean_orbit
 from perilune_automation.maneuvers.orbit_change.planner import History, next_leg
 from perilune_automation.maneuvers.orbit_change.target_orbit import ROOM, TargetOrbit, require_room
@@ -284,7 +285,7 @@ def _ending(state: OrbitChange, ship: Ship) -> Done:
         code, reason = state.failure
         where = f"a safe orbit of {orbit_in_words(ship)} about {ship.body.name}"
         raise Abort(code, f"{reason}, so it has stopped in {where}", **details)
-    return Done(details)
+    return Done(details if state.orbit.is_flyby else {**details, **lifetime_warning(ship)})
 
 
 # The phases
