@@ -27,8 +27,9 @@ from perilune_shared.orbits.vectors import Vector, along, angle_about, angle_bet
 
 _ATTEMPTS, _TRIES = 3, 4
 """There are up to this many searches, and this many candidates are corrected after each."""
-_FAR_BEYOND = 1.3
-"""There is no shooting when every candidate needs this many times the ship's Δv."""
+_FAR_BEYOND, _NEARLY, _MANY_BURNS = 1.3, 1.03, 5
+"""A candidate is not corrected if it needs the first multiple of the ship's Δv. The second multiple is for those that
+are slow to correct, having this many burns, and for those of another strategy."""
 _BOUNDLESS = 1e9
 _LONG_BURN, _ENDLESS_BURN = 1.0, 5.0
 """As angles of an orbit: a burn that is little like an impulse, and one that is not worth trying."""
@@ -94,7 +95,7 @@ def best_plan(order: Journey, transfer: TransferProblem) -> BallisticPlan:
         posed = transfer.by_strategy(rival)
         to_beat = transfer.origin.ship.delta_v_left if isinstance(best, Abort) else _BEATEN * best.delta_v
         if any(minimum.cost < _NEAR_THE_BEST * to_beat for minimum in _coarse(posed, strategy, True, 0)):
-            plans, _ = _plans(rival, posed, 1)
+            plans, _ = _plans(rival, posed, 1, to_beat, _NEARLY)
             best = min((plan for plan in plans if _is_within(plan, to_beat, order, transfer)), key=_total, default=best)
     if isinstance(best, Abort):
         raise best
@@ -110,7 +111,7 @@ def _is_within(plan: BallisticPlan, to_beat: float, order: Journey, transfer: Tr
 
 
 def _own_plan(order: Journey, transfer: TransferProblem) -> BallisticPlan:
-    plans, failure = _plans(order, transfer, _ATTEMPTS)
+    plans, failure = _plans(order, transfer, _ATTEMPTS, math.inf if order.force else transfer.origin.ship.delta_v_left)
     if not plans:
         raise _refusal(order, transfer, failure)
     best = min(plans, key=_total)
@@ -118,28 +119,35 @@ def _own_plan(order: Journey, transfer: TransferProblem) -> BallisticPlan:
     return best
 
 
-def _plans(order: Journey, transfer: TransferProblem, searches: int) -> tuple[list[BallisticPlan], Failure | None]:
-    """The best candidates that hold in the real dynamics, and the first failure of those that do not."""
-    ship, plans = transfer.origin.ship, list[BallisticPlan]()
+def _plans(
+    order: Journey, transfer: TransferProblem, searches: int, available: float, margin: float = _FAR_BEYOND
+) -> tuple[list[BallisticPlan], Failure | float]:
+    """The best candidates that hold in the real dynamics, and what to blame if there are none.
+
+    That is the first failure to converge, or else the least Δv of the candidates that were too costly to correct.
+    """
+    plans: list[BallisticPlan] = []
     failure: Failure | None = None
-    available = math.inf if order.force else ship.delta_v_left
+    least = math.inf
     attempts = [(transfer, attempt) for attempt in range(searches)]
     if transfer.constraints.parabolic_about is not None and not transfer.is_local:
         attempts.insert(0, (_calibrated(transfer), 0))
     for posed, attempt in attempts:
         found = [one for one in _candidates(posed, order.strategy, attempt) if one.burn_arc < _ENDLESS_BURN]
-        is_hopeful = any(candidate.delta_v < _FAR_BEYOND * available for candidate in found)
-        for candidate in found[:_TRIES] if is_hopeful else ():
+        limits = (available * (margin if len(one.impulses) < _MANY_BURNS else _NEARLY) for one in found)
+        hopeful = [one for one, limit in zip(found, limits, strict=True) if one.delta_v < limit][:_TRIES]
+        least = min([least, *(one.delta_v for one in found)])
+        for candidate in hopeful:
             if not any(plan.delta_v <= min(_to_beat(candidate), available) for plan in plans):
                 if isinstance(plan := _corrected(candidate, transfer), Failure):
                     failure = failure or plan
                 else:
                     plans.append(plan)
         is_affordable = any(_with_reserve(plan.delta_v) <= available for plan in plans)
-        lacks_fuel = bool(plans or (found and not is_hopeful))
+        lacks_fuel = bool(plans or (found and not hopeful))
         if is_affordable or (lacks_fuel and (attempt or order.strategy != "lambert")):
             break
-    return plans, failure
+    return plans, failure or least
 
 
 def _corrected(candidate: Candidate, transfer: TransferProblem) -> BallisticPlan | Failure:
@@ -179,7 +187,7 @@ def _to_beat(candidate: Candidate) -> float:
     return share * max(candidate.delta_v, 0.95 * candidate.cost) - 2e-3 * norm(candidate.impulses[0].before.velocity)
 
 
-def _refusal(order: Journey, transfer: TransferProblem, failure: Failure | None) -> Abort:
+def _refusal(order: Journey, transfer: TransferProblem, failure: Failure | float) -> Abort:
     """What a ship with boundless thrust could do tells whether geometry, fuel or thrust is to blame."""
     ship, problem = transfer.origin.ship, transfer.search
     if transfer.crash < math.inf:
@@ -195,13 +203,16 @@ def _refusal(order: Journey, transfer: TransferProblem, failure: Failure | None)
         return Abort("unreachable", reason, max_wait=wait, flight_time=problem.longest)
     best = min(ideal, key=lambda candidate: candidate.delta_v)
     require_delta_v(order, ship, _with_reserve(best.delta_v))
+    if not isinstance(failure, Failure) and failure < math.inf:  # what it takes with the thrust that the ship has
+        require_delta_v(order, ship, _with_reserve(failure))
     burning = ship.burn_time(best.delta_v)
     if best.burn_arc * _BOUNDLESS / problem.acceleration > _LONG_BURN or burning > 0.3 * problem.longest:
         reason = f"{best.delta_v:,.0f} m/s at {ship.max_acceleration:.3g} m/s² is {burning:,.0f} s of burning"
         return Abort("insufficient_thrust", f"{reason}, too long for a ballistic arc", needed=best.delta_v)
     reason = f"{arc} holds in the real dynamics; the best on conics takes {best.delta_v:,.0f} m/s"
-    if failure is None:
-        return Abort("no_convergence", reason, needed=best.delta_v)
+    if not isinstance(failure, Failure):
+        reason = f"{arc} leaves time for its burns; the best takes {best.delta_v:,.0f} m/s, or {burning:,.0f} s"
+        return Abort("insufficient_thrust", f"{reason} at {ship.max_acceleration:.3g} m/s²", needed=best.delta_v)
     why = failure.as_abort()
     return Abort(why.code, f"{reason}, but its {why.reason}", needed=best.delta_v, **why.details)
 
