@@ -104,11 +104,3 @@ def test_it_aims_off_for_a_strong_tide(body, start, goal):
     ship = fly_one([order], {"tick": 1}, orbit=between(start, start, body, inclination=40))
     assert ship.orders[0].outcome == "completed"
     assert (ship.orbit.periapsis_altitude, ship.orbit.apoapsis_altitude) == pytest.approx((goal, goal), abs=1.8e3)
-
-
-def test_months_of_thrust_are_refused_without_rehearsing_them_all():
-    ion = {"dry_mass": 900, "fuel_capacity": 400, "thrust": 0.2, "isp": 3000}
-    order = {"type": "circularize", "target_altitude": "20000 km"}
-    flown = fly_one([order], extra={"classes": {"ion": ion}}, orbit=between(800e3, 800e3), **{"class": "ion"})
-    assert (flown.orders[0].reason_code, flown.delta_v) == ("insufficient_thrust", 0)
-    assert "force = true" in flown.orders[0].reason

@@ -33,6 +33,9 @@ from perilune_automation.maneuvers.orbit_change.lifetime import lifetime_warning
 from perilune_automation.maneuvers.orbit_change.mean_elements import NEARLY_CIRCULAR, on_mean_orbit
 from perilune_automation.maneuvers.orbit_change.planner import History, next_leg
 from perilune_automation.maneuvers.orbit_change.target_orbit import ROOM, TargetOrbit, require_room
+from perilune_automation.maneuvers.spiral import preflight
+from perilune_automation.maneuvers.spiral.goals import ToOrbit
+from perilune_automation.maneuvers.spiral.pilot import Spiral, fly_spiral
 from perilune_shared.orbits.vectors import dot, norm
 
 ElementKind = Literal["osculating", "mean"]
@@ -91,6 +94,7 @@ class OrbitChange(NamedTuple):
     engine: EngineEstimate = EngineEstimate()
     failure: tuple[str, str] | None = None
     """The code and the reason that the order will end with, once it has reached `orbit`, which is then a refuge."""
+    spiral: Spiral = Spiral()
 
 
 def circularization(ship: Ship, radius: float | None = None, inclination: float | None = None) -> Execution:
@@ -160,6 +164,11 @@ def _target_of(order: ChangeOrbit, present: tuple[float, float], ship: Ship) -> 
 
 def _begin(order: Order, orbit: TargetOrbit, ship: Ship) -> Start[OrbitChange]:
     require_room(ship.body, orbit.periapsis, orbit.periapsis if orbit.is_flyby else orbit.apoapsis)
+    size = None if orbit.is_flyby else 0.5 * (orbit.periapsis + orbit.apoapsis)
+    resolved = {"target_body": ship.body.name, "target_sma": size}
+    if preflight.must_spiral(goal := ToOrbit(orbit), ship):
+        resolved["predicted_delta_v"] = preflight.require_means(order, goal, ship)
+        return Start(OrbitChange(orbit), "spiral", resolved)
     state = _planned(OrbitChange(orbit), ship)
     predicted = state.whole
     if not order.force:
@@ -167,8 +176,7 @@ def _begin(order: Order, orbit: TargetOrbit, ship: Ship) -> Start[OrbitChange]:
         if not (is_hopeless or _is_plainly_able(state, ship)):
             state, predicted = _rehearsed(order, state, ship)
         require_delta_v(order, ship, predicted)
-    size = None if orbit.is_flyby else 0.5 * (orbit.periapsis + orbit.apoapsis)
-    return Start(state, "coast", {"target_body": ship.body.name, "target_sma": size, "predicted_delta_v": predicted})
+    return Start(state, "coast", {**resolved, "predicted_delta_v": predicted})
 
 
 def _is_plainly_able(state: OrbitChange, ship: Ship) -> bool:
@@ -213,7 +221,8 @@ def _resume(order: Circularize | ChangeOrbit, progress: Progress, ship: Ship) ->
         given, low = order.periapsis_altitude or order.apoapsis_altitude, order.seen(ship).apsides[0]
         other = 2.0 * size - (ship.body.radius + given if given else low)
         orbit = _target_of(order, (other if given else low, other), ship)
-    return Start(_planned(OrbitChange(orbit), ship), progress.phases[-1])
+    phase = progress.phases[-1]
+    return Start(OrbitChange(orbit) if phase == "spiral" else _planned(OrbitChange(orbit), ship), phase)
 
 
 def _require_flight(ship: Ship) -> None:
@@ -320,6 +329,11 @@ def _would_run_dry(leg: Leg, measured: Ship, ship: Ship) -> bool:
     return measured.delta_v_left < min(rest, _THIRSTY * ship.delta_v_left) and ship.is_in_safe_orbit
 
 
+def _spiral(order: Order, state: OrbitChange, ship: Ship) -> tuple[OrbitChange, Outcome]:
+    spiral, command = fly_spiral(state.spiral, ToOrbit(state.orbit), ship, order.force)
+    return state._replace(spiral=spiral), command or _ending(state, ship)
+
+
 def _deadline(_: Order, state: OrbitChange, ship: Ship) -> float:
     if state.leg is None:
         return _SLACK
@@ -338,9 +352,16 @@ def status(order: Order, state: OrbitChange, ship: Ship) -> str:
     return f"{title} — {f'burn in {wait:,.0f} s' if wait > 0.0 else 'burning'}, {orbit_in_words(ship)}"
 
 
+def _spiral_status(order: Order, state: OrbitChange, ship: Ship) -> str:
+    return f"{order.type.replace('_', ' ').capitalize()} — {state.spiral.in_words(ship)}, {orbit_in_words(ship)}"
+
+
 _PHASES: dict[str, Phase[Any, OrbitChange]] = {
     "coast": Phase(_coast, _deadline, ("burn", "coast"), status),
     "burn": Phase(_burn, _deadline, ("coast",), status),
+    "spiral": Phase(
+        _spiral, lambda _, state, ship: preflight.time_allowed(ToOrbit(state.orbit), ship), (), _spiral_status
+    ),
 }
 CIRCULARIZE = Maneuver("circularize", Circularize, OrbitChange, _begin_circularize, _PHASES, 2, _resume)
 CHANGE_ORBIT = Maneuver("change_orbit", ChangeOrbit, OrbitChange, _begin_change, _PHASES, 2, _resume)

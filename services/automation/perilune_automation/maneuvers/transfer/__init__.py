@@ -9,7 +9,7 @@ from perilune_automation.guidance.maneuver import Abort, Goto, Maneuver, Outcome
 from perilune_automation.guidance.points import locate, offset
 from perilune_automation.guidance.ship import Ship, Status
 from perilune_automation.maneuvers.proximity.approach import NEAR, is_within_reach
-from perilune_automation.maneuvers.transfer import arrival
+from perilune_automation.maneuvers.transfer import arrival, spiralling
 from perilune_automation.maneuvers.transfer.ballistic import phases as ballistic
 from perilune_automation.maneuvers.transfer.brachistochrone import phases as brachistochrone
 from perilune_automation.maneuvers.transfer.order import Journey, Rendezvous, Transfer
@@ -22,6 +22,8 @@ _MOST_ATTEMPTS = 8
 def _first_phase(order: Journey, ship: Ship) -> str:
     if ship.status == Status.LANDED:
         raise Abort("not_flying", f"the ship is on the ground of {ship.body.name}; it must ascend first")
+    if spiralling.is_needed(order, ship):
+        return spiralling.FIRST_ROW
     if isinstance(order, Rendezvous) and _is_next_door(order, ship):
         return "approach"
     if order.strategy == "brachistochrone":
@@ -67,6 +69,8 @@ def _resume(order: Journey, progress: Progress, ship: Ship) -> Start[JourneyStat
     if progress.phases[-1] == "safe_orbit":
         cause = arrival.loss_of_target(order, ship) or Abort("unreachable", "the order failed before it was resumed")
         return Start(state._replace(failure=PendingAbort.of(cause)), "retreat")
+    if progress.phases[-1] == "spiral":
+        return Start(state._replace(departed=progress.started), "spiral")
     if progress.phases[-1] == "approach":
         state, goto = arrival.hand_over(order, state, ship)
     else:
@@ -76,6 +80,7 @@ def _resume(order: Journey, progress: Progress, ship: Ship) -> Start[JourneyStat
 
 
 _PARTS = {**ballistic.PHASES, **brachistochrone.PHASES, **arrival.PHASES}
+_PARTS = {**{name: spiralling.as_last_resort(phase) for name, phase in _PARTS.items()}, **spiralling.PHASES}
 _START_OVER: Phase[Any, JourneyState] = Phase(_start_over, 1.0, tuple(_PARTS), shown_as="transfer_plan")
 _PHASES = {
     **{name: arrival.with_retreat(phase) for name, phase in {**_PARTS, "start_over": _START_OVER}.items()},

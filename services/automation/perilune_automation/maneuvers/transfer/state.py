@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.maneuver import Abort
 from perilune_automation.maneuvers.proximity.approach import ApproachState
+from perilune_automation.maneuvers.spiral.pilot import Spiral
 from perilune_automation.maneuvers.transfer.ballistic.plan import BallisticState
 from perilune_automation.maneuvers.transfer.brachistochrone.trajectory import Flight
 
@@ -35,6 +36,7 @@ class JourneyState(NamedTuple):
     """The distance and the speed at which it asked to dock."""
     ballistic: BallisticState | None = None
     brachistochrone: Flight | None = None
+    spiral: Spiral = Spiral()
     orbit_change: Execution | None = None
     failure: PendingAbort | None = None
     advice: dict[str, float] = {}  # noqa: RUF012
