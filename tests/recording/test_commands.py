@@ -64,7 +64,7 @@ def test_no_command_writes_over_what_it_reads(perilune, medley, tmp_path):
 
 
 def test_verify_names_the_first_difference(perilune, medley, monkeypatch):
-    monkeypatch.setattr("perilune_automation.maneuvers.ascent._RAMP", 0.31)
+    monkeypatch.setattr("perilune_automation.maneuvers.ascent.steering._RAMP", 0.31)
     found = json.loads(perilune("replay", medley.path, "--verify", "--json", status=1).out)["difference"]
     shown = perilune("replay", medley.path, "--verify", status=1).out
     assert (found["ship"], found["phase"]) == ("riser", "gravity_turn")
