@@ -24,6 +24,8 @@ from perilune._cluster.server import PrivateServer
 from perilune_shared.wire.broker import Broker
 
 WAVE, SAMPLES = 1_000, 20
+MOST_GROWTH = 5e6
+"""It exits 1 if the scheduler grows by more bytes than this, which over a million ships is 5 for each."""
 ORBIT = {"body": "Earth", "altitude": {"min": 400e3, "max": 900e3}}
 
 
@@ -71,12 +73,15 @@ async def churn(pool, ships):
 
 
 async def show(pool, ships):
+    """Prints each sample, and returns how much the scheduler has grown since the first."""
     print(f"{'ships':>10}", *(f"{f'{role}, MB':>15}" for role in ROLES), f"{'seconds':>8}")
-    started = time.monotonic()
+    started, scheduler = time.monotonic(), []
     async for count, sizes in churn(pool, ships):
+        scheduler.append(sizes[ROLES.index("scheduler")])
         print(
             f"{count:10,}", *(f"{size / 1e6:15.1f}" for size in sizes), f"{time.monotonic() - started:8.0f}", flush=True
         )
+    return scheduler[-1] - scheduler[0]
 
 
 if __name__ == "__main__":
@@ -85,4 +90,5 @@ if __name__ == "__main__":
         PrivateServer(Path(folder)) as server,
         WorkerPool(Broker(server.url)) as workers,
     ):
-        asyncio.run(show(workers, int(sys.argv[1]) if sys.argv[1:] else 1_000_000))
+        growth = asyncio.run(show(workers, int(sys.argv[1]) if sys.argv[1:] else 1_000_000))
+    sys.exit(growth > MOST_GROWTH)
