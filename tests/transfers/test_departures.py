@@ -127,3 +127,12 @@ def test_a_ship_that_loses_fuel_on_the_way_is_captured_into_an_ellipse():
     bench.admit(SetFuel("ship", classes["stage"]["dry_mass"] * math.expm1(500 / (450 * G0))))
     assert_stopped_safely(bench.finish(), "Luna")
     assert bench.least_headroom() > 0
+
+
+@pytest.mark.parametrize("pointing", [-0.5, 0.5])
+def test_a_long_capture_at_a_small_moon_is_steered_for_its_misalignment(pointing):
+    """Half a degree would move the end of this burn by 5 km, and the orbit is 2 km above the ground."""
+    orbit, errors = {"body": "Mars", "altitude": 3_000e3, "inclination": 30}, {"thrust": -0.02, "pointing": pointing}
+    orders, classes = [{"type": "transfer", "target_body": "Deimos"}], {"classes": stage(3_000, 14e3)}
+    ship = fly_one(orders, extra=classes, orbit=orbit, errors=errors, **{"class": "stage"})
+    assert (ship.orders[0].outcome, ship.status, ship.body) == ("completed", "flying", "Deimos")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, cast
 
 from perilune_automation.guidance.burns import Burn, Inertial, fly_burn
-from perilune_automation.guidance.command import Command
+from perilune_automation.guidance.command import LONGEST_BLIND_BURN, Command
 from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.maneuver import Abort, Goto, Outcome, Phase, Progress, require_delta_v, require_engine
 from perilune_automation.guidance.points import Coast, Point, locate, offset
@@ -180,7 +180,7 @@ def _departing(order: Journey, state: JourneyState, time: float) -> JourneyState
 def _burn(order: Journey, state: JourneyState, ship: Ship) -> Step:
     """A burn is flown to its end whatever becomes of the target, since half of one may leave the ship falling.
 
-    Its first seconds measure the engine, and a surprise changes the rest of it.
+    It measures the engine as it goes, and a surprise in the thrust changes the rest of it.
     """
     flight, plan = _flight(state), _plan(state)
     if flight.engine.stretch:
@@ -207,7 +207,9 @@ def _steer(order: Journey, state: JourneyState, ship: Ship) -> Step:
     burn, command = fly_burn(burn, ship)
     if command is None:
         return _after_burn(order, state, ship)
-    if engine.thrust is None:
+    if any(engine.misalignment):  # over a long burn, even a small one would add up to kilometres
+        command = command._replace(direction=engine.pointing_for(command.direction))
+    if not engine.is_measured or ship.burn_time(burn.left(ship)) > LONGEST_BLIND_BURN:
         engine = engine.watching(ship, command)
     is_same = burn is plan.burns[0] and engine is _flight(state).engine
     return state if is_same else _with(state, plan=plan.with_first_burn(burn), engine=engine), command
