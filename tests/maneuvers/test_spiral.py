@@ -111,6 +111,13 @@ def test_it_moves_along_the_geostationary_ring_on_what_a_drift_orbit_costs():
     assert drifting < result.ships["ship"].delta_v < 1.35 * drifting
 
 
+def test_a_rendezvous_whose_burns_are_too_long_for_an_arc_spirals():
+    result = perilune.run(meeting({**LOW, "altitude": 540e3, "true_anomaly": 30}, thrust=8.0))
+    assert_met(result)
+    assert "spiral" in result.ships["ship"].orders[0].phases
+    assert result.ships["ship"].delta_v < 1.2 * edelbaum(MU, RADIUS + 500e3, RADIUS + 540e3, 0.0)
+
+
 def test_it_follows_a_target_that_maneuvers():
     scenario = tug(LOW, MEET, 3.0, 2_000.0, errors={"thrust": -0.1, "pointing": 0.5})
     away = [{"type": "circularize", "target_altitude": 760e3, "not_before": DAY}]

@@ -112,8 +112,8 @@ def test_forced_it_sets_out_and_says_that_it_ran_dry():
     assert (order.outcome, order.reason_code) == ("aborted", "fuel_empty")
 
 
-def test_an_ion_engine_is_refused():
-    scenario = chase(LOW_EARTH, GEOSTATIONARY, ship={"class": "ion"})
+def test_an_ion_engine_is_refused_for_another_body():
+    scenario = chase(LOW_EARTH, LOW_LUNAR, ship={"class": "ion"})
     scenario["classes"] = {"ion": {"dry_mass": 2e3, "fuel_capacity": 1e3, "thrust": 1, "isp": 4e3}}
     order = perilune.run(scenario).ships["ship"].orders[0]
     assert (order.reason_code, order.delta_v) == ("unreachable", 0) and "0.000333 m/s²" in order.reason

@@ -17,8 +17,9 @@ from perilune_automation.maneuvers.transfer.order import Journey, Rendezvous, Tr
 from perilune_automation.maneuvers.transfer.state import JourneyState
 
 FIRST_ROW = "spiral_plan"
-_SHORTEST = 0.1
-"""A strategy's refusal stands if a spiral would thrust for fewer revolutions than this: the engine is not the cause."""
+_SHORTEST, _SHORTEST_FOR_HOHMANN = 1.0, 0.1
+"""A refusal stands if a spiral would thrust for fewer revolutions than this, since another strategy would do better.
+None would where `hohmann` lacks the thrust."""
 
 
 def is_needed(order: Journey, ship: Ship) -> bool:
@@ -36,7 +37,9 @@ def as_last_resort(phase: Phase[Any, JourneyState]) -> Phase[Any, JourneyState]:
             is_for_thrust = refusal.code in ("insufficient_thrust", "unreachable", "no_convergence")
             if not is_for_thrust or ship.delta_v != state.delta_v_before or order.flight_time is not None:
                 raise
-            if (cost := estimate(_goal(order, ship), ship)) is None or cost.revolutions < _SHORTEST:
+            is_last = (order.strategy, refusal.code) == ("hohmann", "insufficient_thrust")
+            cost = estimate(_goal(order, ship), ship)
+            if cost is None or cost.revolutions < (_SHORTEST_FOR_HOHMANN if is_last else _SHORTEST):
                 raise
             return state, Goto(FIRST_ROW)
 
