@@ -11,7 +11,7 @@ from perilune_automation.runtime.planning import Planners, ShardPlanning
 from perilune_automation.runtime.records import Ending
 from perilune_automation.runtime.registry import open_order
 from perilune_automation.runtime.rulebook import Rulebook
-from perilune_automation.runtime.storage import Incompatible, StateReader, StateWriter
+from perilune_automation.runtime.storage import Incompatible, StateReader, StateWriter, Stored
 from perilune_shared.dynamics.records import Table
 from perilune_shared.formats import FormatError
 from perilune_shared.formats.automation import migrate_automation
@@ -40,6 +40,23 @@ from perilune_shared.world.setting import build_world
 from perilune_shared.world.targets import Publication, Target
 
 
+class _Save:
+    """Copies on write: an actor is saved before its next change, or else at the end, while the clock runs again."""
+
+    def __init__(self, actors: dict[int, Actor], rest: dict[str, Any]) -> None:
+        self._unsaved, self._rest, self._writer = dict(actors), rest, StateWriter()
+        self._saved: dict[int, Stored | None] = dict.fromkeys(actors)
+
+    def copy(self, slot: int) -> None:
+        if actor := self._unsaved.pop(slot, None):
+            self._saved[slot] = actor.save(self._writer)
+
+    def finish(self) -> dict[str, Any]:
+        for slot in list(self._unsaved):
+            self.copy(slot)
+        return {"actors": list(map(list, self._saved.items())), "fields": self._writer.fields, **self._rest}
+
+
 class AutomationShard:
     def __init__(self, load: Load, planners: Planners | None = None) -> None:
         """Without `planners`, it makes every plan itself as that falls due."""
@@ -49,6 +66,7 @@ class AutomationShard:
         self._roster = Roster(load.shard, load.shards, load.saved.members if load.saved else None)
         self._targets = {one.name: Target(self._world.system, one) for one in saved.get("targets", ())}
         self._rulebook = Rulebook(self._world.system, self._targets, saved.get("rules"))
+        self._saving: _Save | None = None
         self._actors: dict[int, Actor] = {}
         """The actors by slot, for the ships that have ever been woken."""
         for slot, actor in saved.get("actors", ()):
@@ -72,10 +90,19 @@ class AutomationShard:
                 return self._records(snapshots, brief)
             case LookUp(names):
                 return self._look_up(names)
+            case Save(is_deferred=True):
+                self._saving = self._begin_save()
+                return {}
             case Save():
-                return self._save()
+                return self._begin_save().finish()
             case Load():
                 return Ready([slot for slot, one in self._actors.items() if one.runner and one.runner.needs_resuming])
+
+    def finish_save(self) -> dict[str, Any]:
+        """The state as it was at the last deferred `Save`."""
+        saving, self._saving = self._saving, None
+        assert saving is not None
+        return saving.finish()
 
     def _steer(self, snapshots: Table) -> Commands:
         packed, finished, services = [], [], []
@@ -205,17 +232,16 @@ class AutomationShard:
         orders = {name: self._actors[slot].look_up(names[name]) for name, slot in slots.items() if slot in self._actors}
         return LookUpResult(self._roster.members(np.array(list(slots.values()), np.int64)), orders)
 
-    def _save(self) -> dict[str, Any]:
-        writer = StateWriter()
-        return {
-            "actors": [[slot, actor.save(writer)] for slot, actor in self._actors.items()],
-            "fields": writer.fields,
-            "chasers": sorted(self._chasers),
-            "rules": self._rulebook.save(),
-            "targets": [target.publication for target in self._targets.values()],
-        }
+    def _begin_save(self) -> _Save:
+        targets = [target.publication for target in self._targets.values()]
+        return _Save(
+            self._actors, {"chasers": sorted(self._chasers), "rules": self._rulebook.save(), "targets": targets}
+        )
 
     def _actor(self, slot: int) -> Actor:
+        """Every change to an actor starts here."""
+        if self._saving:
+            self._saving.copy(slot)
         if slot not in self._actors:
             group = self._roster.group(slot)
             name, vehicle = self._roster.names[slot], vehicle_of(self._world, group)

@@ -5,7 +5,7 @@ from typing import Any
 from perilune_automation.runtime.blackbox import BLACK_BOX
 from perilune_automation.runtime.planning import Planners
 from perilune_automation.shard import AutomationShard
-from perilune_shared.wire.hosting import Host
+from perilune_shared.wire.hosting import FetchSave, Host
 
 
 def automation_host(planners: Planners | None = None) -> Host[AutomationShard]:
@@ -14,6 +14,6 @@ def automation_host(planners: Planners | None = None) -> Host[AutomationShard]:
 
 async def _work(shard: AutomationShard, question: Any) -> Any:
     try:
-        return shard.answer(question)
+        return shard.finish_save() if isinstance(question, FetchSave) else shard.answer(question)
     finally:
         BLACK_BOX.leave()

@@ -1,6 +1,6 @@
 """The physics worker: hosts shards, and carries their questions to automation over the bus."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from perilune_physics.shard import PhysicsShard
@@ -27,11 +27,11 @@ def physics_host(bus: Bus) -> Host[_Hosted]:
 async def _work(hosted: _Hosted, request: Any) -> Any:
     match request:
         case BeginSave():
-            hosted.saved = await _run_operation(hosted, Save())
+            hosted.saved = await _run_operation(hosted, Save(is_deferred=True))
             return Ready()
         case FetchSave():
             saved, hosted.saved = hosted.saved, None
-            return encode(saved)
+            return encode(saved and replace(saved, automation=await hosted.automation.ask(request)))
         case _:
             return await _run_operation(hosted, request)
 

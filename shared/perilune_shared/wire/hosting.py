@@ -52,7 +52,7 @@ class BeginSave:
 @message(Tag.FETCH_SAVE)
 @dataclass(frozen=True)
 class FetchSave:
-    """Asks for the `SavedShard` that `BeginSave` made. The answer is its encoded bytes."""
+    """Asks for the `SavedShard` that `BeginSave` made. Physics answers with its bytes, having asked automation too."""
 
 
 class Superseded(Exception):

@@ -37,6 +37,9 @@ def world_event(time: float, kind: str, **details: Any) -> Event:
 class Save:
     """Asks for a shard's state. Physics answers with a `SavedShard`, and automation with its own part of one."""
 
+    is_deferred: bool = False
+    """Automation then answers with nothing, and gives its part, as it was at this moment, when that is fetched."""
+
 
 @message(Tag.DOCKS_STATE)
 @dataclass(frozen=True)
