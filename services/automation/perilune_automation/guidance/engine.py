@@ -85,6 +85,7 @@ class EngineEstimate(NamedTuple):
         twin = Trial(before).fly(Command(*stretch[-4:], wake_time=ship.time))
         spent, expected, burnt = ship.delta_v - before.delta_v, twin.delta_v - before.delta_v, before.fuel - ship.fuel
         is_comparable = (twin.time, twin.status, twin.throttle) == (ship.time, ship.status, ship.throttle)
+        is_comparable &= twin.body is ship.body  # only one of them may have crossed into another sphere of influence
         if min(spent, expected) < _LEAST_MEASURABLE or burnt <= 1e-9 * ship.mass or not is_comparable:
             return self._replace(stretch=None)
         gain = spent / delta_v_from(burnt, before.mass, before.vehicle.exhaust_speed)
