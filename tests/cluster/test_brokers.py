@@ -135,7 +135,8 @@ async def test_a_stream_that_can_serve_is_used_and_any_risk_is_logged_once(broke
     assert [warning in entry["cause"] for entry in logs] == [True] * bool(warning)
 
 
-async def test_a_replica_that_restarts_keeps_what_a_trim_kept(cluster):
+async def test_a_replica_that_restarts_keeps_what_a_trim_kept(cluster, monkeypatch):
+    monkeypatch.setattr("perilune_shared.wire.jetstream._DELETIONS_AT_ONCE", 2)
     async with open_bus(Broker(cluster.urls("test")), "test") as bus, asyncio.timeout(120):
         log = journal(bus)
         for number in range(10):

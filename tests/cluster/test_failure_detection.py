@@ -51,13 +51,20 @@ async def test_a_leader_stops_trusting_its_lease_before_a_standby_can_outwait_it
 
 
 @virtually
-async def test_a_slow_trim_of_the_lease_deposes_no_leader(monkeypatch):
+async def test_a_long_trim_of_the_lease_deposes_no_leader_and_is_no_trouble(monkeypatch):
     monkeypatch.setattr("perilune_scheduler.leadership.lease._RENEWALS_KEPT", 20)
+    monkeypatch.setattr("perilune_shared.wire.store._MOST_TRIM_PARTS", 10**6)
     simulation, first = await flying("scheduler")
-    trims = []
-    simulation.network.store.lease.trim = lambda before: trims.append(before) or asyncio.sleep(60)
+    parts = []
+
+    async def trim_a_part(before):
+        parts.append(before)
+        return True
+
+    simulation.network.store.lease.trim = trim_a_part
     await asyncio.sleep(15)
-    assert trims and leader(simulation) is first and first.scheduler.surely_leads()
+    assert len(parts) > 1_000 and leader(simulation) is first and first.scheduler.surely_leads()
+    assert first.scheduler.health.trouble is None
 
 
 @virtually

@@ -29,8 +29,8 @@ _STALE_LOOKS = 150
 """A server is believed at last if it is behind at so many looks. A leader that is cut off steps down within 20 s."""
 _STEP_DOWN_LOOKS = 15
 """A leader that is still behind after so many is not merely applying its log, and is asked to let another lead."""
-_MOST_DELETIONS = 10_000
-"""In one trim of a replicated stream, which keeps it to some seconds. The next trim deletes what is left."""
+_DELETIONS_AT_ONCE = 20
+"""In one call to trim a replicated stream, which must end well before the store would be thought lost."""
 
 
 def jetstream_store(bus: NatsBus, world: str, replicas: int | None = None) -> Store:
@@ -77,17 +77,19 @@ class StreamLog:
         self._connection.store_answered.set()
         return kept
 
-    async def trim(self, before: int) -> None:
+    async def trim(self, before: int) -> bool:
         """A replicated stream is not purged: on a restart, NATS 2.9.10 replays a partial purge as a whole one."""
         if before <= 1:  # to JetStream, 0 and 1 mean everything
-            return
+            return False
         kept = await self._look()
         if not self._stream.replicated:
             await self._stream.ask("PURGE", {"seq": before}, NO_STREAM)
-            return
-        for position in range(kept.start, min(before, kept.stop))[:_MOST_DELETIONS]:
+            return False
+        unwanted = range(kept.start, min(before, kept.stop))
+        for position in unwanted[:_DELETIONS_AT_ONCE]:
             request = {"seq": position, "no_erase": True}
             await self._stream.ask("MSG.DELETE", request, NO_MESSAGE, NO_SEQUENCE, NOT_DELETED, NO_STREAM)
+        return len(unwanted) > _DELETIONS_AT_ONCE
 
     def _conditions(self, after: int | None) -> dict[str, str]:
         """The first header decides. A leader checks the second before it replicates anything, so that one which has

@@ -16,6 +16,8 @@ LOG_NAMES = ("lease", "journal", "vault", "events")
 
 _PAUSE, _FULL_PAUSE = 0.05, 0.5
 """The seconds before a request is repeated: if it was lost, and if the store was full, which the broker logs."""
+_MOST_TRIM_PARTS = 500
+"""This keeps a trim from holding up the next checkpoint for minutes. The next trim removes what is left."""
 
 
 class Conflict(Exception):
@@ -41,7 +43,8 @@ class Log(Protocol):
     async def span(self) -> range:
         """The positions that are kept. It stops where the next entry will go."""
 
-    async def trim(self, before: int) -> None: ...
+    async def trim(self, before: int) -> bool | None:
+        """Returns true if it has removed only some of the entries before a position, and should be called again."""
 
 
 class Store(NamedTuple):
@@ -94,7 +97,10 @@ class RetryingLog:
         return await self._retry(self._log.span)
 
     async def trim(self, before: int) -> None:
-        await self._retry(lambda: self._log.trim(before))
+        """Each part of a long trim is a request of its own, so that it is not taken for the store's silence."""
+        for _ in range(_MOST_TRIM_PARTS):
+            if not await self._retry(lambda: self._log.trim(before)):
+                return
 
     async def _retry(self, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
         self._calls.add(call := _Call(self._clock()))
