@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 import perilune
-from cluster.simulation import FLEET, IDLE, Simulation, launched, virtually
+from cluster.simulation import FLEET, IDLE, Simulation, launched, leader, virtually
 from perilune._cluster.backups import fetch_backup, read_backup, restorable, restore_backup, write_backup
 from perilune._result import present
 from perilune_scheduler.cursors import Cursors, LeaderEpoch
@@ -16,6 +16,7 @@ from perilune_scheduler.gateway.queries import Queries
 from perilune_shared.formats import FORMAT
 from perilune_shared.wire import requests
 from perilune_shared.wire.broker import Unreachable
+from perilune_shared.wire.control import Poll
 from perilune_shared.wire.inputs import GiveOrder
 from perilune_shared.wire.public import Refused
 from released.serving import notes
@@ -209,3 +210,15 @@ async def test_a_bad_backup_is_refused(spoil, complaint, tmp_path):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(perilune.InputError, match=complaint):
         read_backup(path)
+
+
+@virtually
+async def test_a_leader_that_thaws_does_not_take_its_old_view_for_a_lost_world():
+    simulation = await launched(IDLE, each=2, time_scale=1, keep_alive=True)
+    (old := leader(simulation)).freeze()
+    await asyncio.sleep(5.0)
+    await simulation.world.launch(perilune.load(FLEET), time_scale=1, keep_alive=True, replace=True)
+    next(process for process in simulation.of("scheduler") if process is not old).kill()
+    asyncio.get_running_loop().call_later(0.1, old.thaw)
+    await simulation.world.ask(Poll(simulation.world.config.id, 0))
+    assert simulation.live.config == simulation.world.config

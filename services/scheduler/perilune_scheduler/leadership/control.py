@@ -37,6 +37,14 @@ async def answer_control(term: LeaderTerm, build: str, request: Any) -> Any:
         return Unavailable(f"its scheduler runs build {build}, and refuses this one, {request.build}", permanent=True)
     if not term.opened:
         return _full_store(term) or Unavailable("its scheduler is starting", transient=True)
+    answer = await _answer(term, request)
+    # A leader that was frozen may not know yet that the world has gone on without it.
+    if isinstance(answer, Unavailable) and answer.permanent and not await term.is_current():
+        return Unavailable("its scheduler cannot confirm that it still leads")
+    return answer
+
+
+async def _answer(term: LeaderTerm, request: Control) -> Any:
     if isinstance(request, Launch):
         return await _launch(term, request)
     if isinstance(request, Restore):

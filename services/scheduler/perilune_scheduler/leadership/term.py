@@ -4,6 +4,7 @@ generation, the answer is to begin the next."""
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -87,6 +88,13 @@ class LeaderTerm:
             self.health.reset()
             if self.live:
                 self.live.queue.reject_all("the scheduler is handing over")
+
+    async def is_current(self) -> bool:
+        """Whether the store confirms, within a second, that it holds nothing newer than this term has read."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1.0):
+                return (history := self._context.last_history) is not None and not await history.journal.is_overtaken()
+        return False
 
     def replace_world(self, pending: PendingWorld) -> None:
         self.pending = pending

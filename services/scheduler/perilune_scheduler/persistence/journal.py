@@ -100,6 +100,11 @@ class Journal:
             if events or chunks:
                 self._keep_record(position, len(data), record)
 
+    async def is_overtaken(self) -> bool:
+        """Whether another scheduler has written since this one last did."""
+        async with self._turn:
+            return (await self._log.span()).stop - 1 > self.position
+
     async def record(self, position: int) -> Any:
         if position in self._records:
             return self._records[position][1]
