@@ -11,11 +11,13 @@ import perilune
 from commands import perilune as command
 from flying import Bench, assert_orbit, fly_one
 from perilune_automation.guidance.execution import Execution
+from perilune_shared.world.setting import build_world
 
 CLASSES = ["fast_frigate", "cargo_hauler", "long_range_explorer"]
 PROFILES = ["gravity_turn", "optimal"]
 PHASES = ["launch", "gravity_turn", "coast_to_apoapsis", "circularize", "complete"]
 APOLLO = {"classes": {"apollo": {"dry_mass": 2512, "fuel_capacity": 2376, "thrust": 15_409, "isp": 309.4}}}
+HOPPER = {"classes": {"hopper": {"dry_mass": 985, "fuel_capacity": 15, "thrust": 10, "isp": 220}}}
 STILL_LUNA = {"bodies": [{"name": "Luna", "mu": 4.9028e12, "radius": 1_737_400}]}
 BARE_EARTH = {"bodies": [{"name": "Earth", "mu": 3.986004418e14, "radius": 6_378_137, "rotation_period": 86_164.0905}]}
 
@@ -210,9 +212,8 @@ def test_a_ship_that_can_reach_no_orbit_lands_again():
 @pytest.mark.parametrize("body", ["Phobos", "Deimos"])
 @pytest.mark.parametrize("kind", ["fast_frigate", "hopper"])
 def test_the_default_orbit_lasts_about_a_small_moon(kind, body, lat):
-    hopper = {"classes": {"hopper": {"dry_mass": 985, "fuel_capacity": 15, "thrust": 10, "isp": 220}}}
     errors = {"errors": {"thrust": -0.02, "pointing": 0.2}}
-    ship = ascend(body, lat, kind, {"duration": "7 d", "tick": 3600}, hopper, errors)
+    ship = ascend(body, lat, kind, {"duration": "7 d", "tick": 3600}, HOPPER, errors)
     assert (ship.orders[0].outcome, ship.status, ship.body) == ("completed", "flying", body), ship.orders[0].reason
     assert "warning" not in ship.orders[0].details
 
@@ -228,6 +229,18 @@ def test_an_orbit_that_was_asked_for_and_will_not_last_gets_a_true_warning(body,
     for share, is_there in ((0.85, True), (1.15, False)):
         ship = ascend(body, world={"duration": order.ended + share * lifetime}, **keys)
         assert ((ship.status, ship.body) == ("flying", body)) is is_there
+
+
+@pytest.mark.parametrize(("lat", "inclination"), [(0, 0), (-4, 76), (20, 153), (50, 130)])
+def test_a_weak_engine_reaches_a_circular_orbit_about_phobos(lat, inclination):
+    errors = {"errors": {"thrust": 0.02, "pointing": 0.2}}
+    ship = ascend("Phobos", lat, "hopper", None, HOPPER, errors, inclination=inclination, profile="optimal")
+    end, pole = ship.orders[0].end_state, build_world({}).system.body("Phobos").pole
+    assert ship.orders[0].outcome == "completed", ship.orders[0].reason
+    assert math.hypot(*end.position) == pytest.approx(14_080, abs=1e3)
+    assert math.hypot(*end.velocity) == pytest.approx(math.sqrt(7.087e5 / math.hypot(*end.position)), rel=0.03)
+    normal = np.cross(end.position, end.velocity)
+    assert math.degrees(math.acos(normal @ pole / np.linalg.norm(normal))) == pytest.approx(inclination, abs=0.1)
 
 
 def test_the_summary_shows_a_warning(tmp_path):

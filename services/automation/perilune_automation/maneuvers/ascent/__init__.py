@@ -1,7 +1,7 @@
 """`ascend`: from the ground to a circular orbit, by a gravity turn or by linear-tangent steering.
 
-`steering` flies the main burn, `margins` changes its plan for an engine that proves weak, and `quasi_satellite` finds
-an orbit that lasts about a small moon. `phases` has the table of phases, and here the order is checked before lift-off.
+`steering` flies the main burn, `margins` changes its plan for an engine that proves weak, and `small_moon` finds the
+way where a tide is strong. `phases` has the table of phases, and here the order is checked before lift-off.
 """
 
 import math
@@ -22,6 +22,8 @@ _AMPLE_THRUST, _AMPLE_DELTA_V = 1.25, 3.0
 """With this many times its weight and the orbital speed, a ship in a calm vacuum needs no rehearsal of `optimal`."""
 _STRONG_TIDE = 0.1
 """Above this `tidal_ratio`, a default orbit that would not last gives way to a quasi-satellite orbit."""
+_RIVAL_TIDE = 0.2
+"""Above this `tidal_ratio` at the ground, as on Phobos, an ordinary circularization may not converge."""
 
 
 def _begin(order: Ascend, ship: Ship) -> Start[Ascent]:
@@ -29,7 +31,7 @@ def _begin(order: Ascend, ship: Ship) -> Start[Ascent]:
     radius = body.radius + (order.target_altitude or body.safe_orbit_altitude)
     try:
         _require_possible(order, ship, radius)
-        ascent = _choose(order, Ascent(order.profile or "gravity_turn", radius, order.inclination_in_radians), ship)
+        ascent = _choose(order, _first_state(order, order.profile or "gravity_turn", radius, ship), ship)
     except Abort as refusal:
         if body.name in refusal.reason:
             raise
@@ -45,12 +47,17 @@ def _begin(order: Ascend, ship: Ship) -> Start[Ascent]:
 
 def _resume(order: Ascend, progress: Progress, ship: Ship) -> Start[Ascent]:
     resolved, phase = progress.resolved, progress.phases[-1]
-    ascent = Ascent(resolved.get("steering", resolved["profile"]), resolved["target_sma"], order.inclination_in_radians)
+    ascent = _first_state(order, resolved.get("steering", resolved["profile"]), resolved["target_sma"], ship)
     if resolved.get("quasi_satellite"):
         ascent = ascent.as_quasi_satellite(ship)
     if phase == phases.TURN_BACK:
         ascent = ascent._replace(then=landing(ship), shortfall="its engine proved too weak for its fuel")
     return Start(ascent, phase)
+
+
+def _first_state(order: Ascend, profile: Profile, radius: float, ship: Ship) -> Ascent:
+    inclination = order.inclination and math.radians(order.inclination)
+    return Ascent(profile, radius, inclination, tidal_ratio(ship.body, ship.body.radius) > _RIVAL_TIDE)
 
 
 def _weight(ship: Ship) -> float:

@@ -32,7 +32,7 @@ def within_means(order: Ascend, ascent: Ascent, ship: Ship) -> Ascent:
         other = ascent._replace(profile="optimal" if ascent.profile == "gravity_turn" else "gravity_turn")
         if (cost := _cost(other, measured)) < needed:
             ascent, needed = other, cost
-    if not left < needed < math.inf or order.force or ascent.is_quasi_satellite:
+    if not left < needed < math.inf or order.force or ascent.is_small_moon:
         return ascent
     shortfall = f"with its engine as measured it needs {needed:,.0f} m/s more and has {left:,.0f}"
     lowest = ascent._replace(radius=min(lowest_radius(ship.body), ascent.radius), profile="optimal")

@@ -8,7 +8,7 @@ from perilune_automation.guidance.execution import Execution
 from perilune_automation.guidance.keys import LONGEST_RUN
 from perilune_automation.guidance.maneuver import Abort, Done, Goto, Outcome, Phase
 from perilune_automation.guidance.ship import Cause, Ship, Status
-from perilune_automation.maneuvers.ascent import quasi_satellite
+from perilune_automation.maneuvers.ascent import small_moon
 from perilune_automation.maneuvers.ascent.margins import circularization_cost, lowest_radius, within_means
 from perilune_automation.maneuvers.ascent.state import Ascend, Ascent
 from perilune_automation.maneuvers.ascent.steering import REACHED, TOWER, goal_of, main_burn
@@ -48,7 +48,7 @@ def _gravity_turn(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Ou
 
 def _raise_apoapsis(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Outcome]:
     """Bring apoapsis to the target, and keep it there until the ship is out of the air."""
-    if ascent.is_quasi_satellite:
+    if ascent.is_small_moon:
         return ascent, Goto(_CIRCULARIZE)
     body, (periapsis, apoapsis) = ship.body, ship.apsides
     sag = 0.1 * TargetOrbit(body.index, ascent.radius, ascent.radius).tolerance(ascent.radius, body)
@@ -77,7 +77,7 @@ def _coast(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Outcome]:
 
 
 def _circularize(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Outcome]:
-    ascent, outcome = (_join if ascent.is_quasi_satellite else _fly_then)(order, ascent, ship)
+    ascent, outcome = (_join if ascent.is_small_moon else _fly_then)(order, ascent, ship)
     if not isinstance(outcome, Done):
         return ascent, outcome
     details = outcome.details
@@ -107,15 +107,15 @@ def _fly_then(order: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Comman
 
 
 def _join(_: Ascend, ascent: Ascent, ship: Ship) -> tuple[Ascent, Command | Done]:
-    """Fly one burn after another until the ship is on its quasi-satellite orbit."""
+    """Fly one burn after another until the ship is in its orbit about a small moon."""
     if ship.status == Status.LANDED:
         raise Abort("fell_back", f"the ship came back down on {ship.body.name}")
     burn, command = fly_burn(ascent.burn, ship) if ascent.burn else (None, None)
     if command is None:
-        burn, crossing = quasi_satellite.next_burn(ascent.engine.applied(ship), ascent.radius, ascent.crossing)
+        burn, crossing = small_moon.next_burn(ascent, ascent.engine.applied(ship))
         ascent, (burn, command) = ascent._replace(crossing=crossing), fly_burn(burn, ship) if burn else (None, None)
     if burn:
-        return ascent._replace(burn=burn), command or Command(wake_time=ship.time)
+        return ascent._replace(burn=burn), (command or Command(wake_time=ship.time))._replace(longest_burn=math.inf)
     low, high = (radius - ship.body.radius for radius in ship.apsides)
     return ascent, Done({"periapsis_altitude": low, "apoapsis_altitude": high, **lifetime_warning(ship)})
 
@@ -133,7 +133,7 @@ def until_dry(_: Ascend, ascent: Ascent, ship: Ship) -> float:
 
 
 def _time_to_circularize(_: Ascend, ascent: Ascent, ship: Ship) -> float:
-    return _MOST_ORBITS_TO_JOIN * ship.circular_period if ascent.is_quasi_satellite else LONGEST_RUN
+    return _MOST_ORBITS_TO_JOIN * ship.circular_period if ascent.is_small_moon else LONGEST_RUN
 
 
 def _turn_status(_: Ascend, ascent: Ascent, ship: Ship) -> str:

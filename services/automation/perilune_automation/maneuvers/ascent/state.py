@@ -19,16 +19,14 @@ class Ascend(Order):
     inclination: Inclination | None = None
     profile: Annotated[Profile, any_case(Profile)] | None = None
 
-    @property
-    def inclination_in_radians(self) -> float | None:
-        return self.inclination and math.radians(self.inclination)
-
 
 class Ascent(NamedTuple):
     profile: Profile
     """The steering that is being flown, which need not be the one that was ordered."""
     radius: float
     inclination: float | None
+    is_small_moon: bool
+    """Whether the tide is so strong that the burns after the main one must be aimed in the real dynamics."""
     is_quasi_satellite: bool = False
     engine: EngineEstimate = EngineEstimate()
     insertion: Insertion | None = None
@@ -38,11 +36,11 @@ class Ascent(NamedTuple):
     """The order that follows the main burn: a circularization, or a landing for a ship that can reach no orbit."""
     burn: Burn | None = None
     crossing: float | None = None
-    """The next burn on the way to a quasi-satellite orbit, and for a hop, when the ship will cross the equator."""
+    """The next burn about a small moon, and for a hop, when the ship will reach its orbit."""
     shortfall: str | None = None
     """Why it has given up the orbit that was ordered."""
 
     def as_quasi_satellite(self, ship: Ship) -> "Ascent":
         """Its main burn sets out due west."""
         latitude = ship.body.latitude_longitude(ship.position, ship.time)[0]
-        return self._replace(inclination=math.pi - abs(latitude), is_quasi_satellite=True)
+        return self._replace(inclination=math.pi - abs(latitude), is_small_moon=True, is_quasi_satellite=True)

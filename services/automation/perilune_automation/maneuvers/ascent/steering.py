@@ -53,7 +53,7 @@ def main_burn(ascent: Ascent, ship: Ship) -> tuple[Ascent, Command | None]:
         ascent, command = _steer_optimally(ascent, ship)
     else:
         is_in_air = norm(ship.position) < ship.body.clear_radius
-        command = _pitch_over(ascent, ship, may_sink=not (is_in_air or ascent.is_quasi_satellite))
+        command = _pitch_over(ascent, ship, may_sink=not (is_in_air or ascent.is_small_moon))
     return ascent, command._replace(throttle=1.0, wake_apoapsis=goal)
 
 
@@ -95,7 +95,7 @@ def _flattest(ship: Ship) -> float:
 def _steer_optimally(ascent: Ascent, ship: Ship) -> tuple[Ascent, Command]:
     """Straight up through thick air, then by linear-tangent steering onto the cheapest transfer to the target."""
     if (held := ascent.steering) and ship.time < held.end:
-        return ascent, held.command(ship.time)
+        return ascent, held.command(ship.time)._replace(longest_burn=math.inf)
     (drag, falloff), plan, blind = air_at(ship, ship.altitude), ascent.insertion, _blind_time(ship)
     if plan is None and drag / falloff > _THICK_AIR:
         return ascent, Command(Attitude.LOCAL_VERTICAL, wake_time=ship.time + 5.0)

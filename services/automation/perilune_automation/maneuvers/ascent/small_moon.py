@@ -1,7 +1,8 @@
-"""The way into an orbit that lasts about a moon so small that its planet's tide upsets every circular one.
+"""The way into orbit about a moon so small that its planet's tide rivals its own gravity, and conics are no guide.
 
-That orbit is retrograde and near the equator, and the tide shapes it: it is the variation orbit of Hill (1878),
-"Researches in the lunar theory". A ship hops a quarter of the way round to the equator, and joins it there.
+A ship hops a quarter of the way round to a point of its orbit, and joins it there, by burns that are aimed in the real
+dynamics. The orbit that lasts is a quasi-satellite's, which is retrograde and near the equator: it is the variation
+orbit of Hill (1878), "Researches in the lunar theory".
 """
 
 import cmath
@@ -13,30 +14,46 @@ from perilune_automation.guidance.command import Command
 from perilune_automation.guidance.prediction import Trial
 from perilune_automation.guidance.ship import Ship, Status
 from perilune_automation.guidance.targeter import Objective, Variable, target
+from perilune_automation.maneuvers.ascent.state import Ascent
 from perilune_automation.maneuvers.orbit_change.insertion.steering import heading
+from perilune_automation.maneuvers.orbit_change.target_orbit import TargetOrbit
 from perilune_shared.orbits.formulae import circular_period, circular_speed
 from perilune_shared.orbits.kepler import propagate
-from perilune_shared.orbits.vectors import Vector, angle_about, blend, cross, dot, norm, sub, unit, vector
+from perilune_shared.orbits.vectors import Vector, along, angle_about, blend, cross, dot, norm, sub, unit, vector
 
 _SERIES_PASSES = 6
 _LATITUDE, _HEIGHT, _SPEED = 0.25, 0.4, 0.02
-"""A ship is on the orbit within this sine of its latitude, and these shares of its altitude and its speed."""
+"""A quasi-satellite is on its orbit within this sine of latitude, and these shares of its altitude and speed."""
+_LOOSEST, _TOLERANCE = 750.0, 1.2
+"""A circular orbit is joined within this many metres of its radius. Its apsides may stray this factor more."""
+_TILT_TOLERANCE = math.radians(0.095)
+"""A ship that is further from the equator than its plane ever goes may keep this error, since only a hop mends it."""
+_SHORT_OF_THE_TOP = 0.02
+"""A hop ends this share nearer the equator than its plane does, since a ship beyond the plane's top cannot join it."""
 _SKIMMING = 0.01
 """A hop has met the ground at this share of the orbit's altitude."""
-_ACCURACY = 1e-3
+_ACCURACY = 1e-4
 """A burn is aimed to within this share of the radius or the speed."""
 
 
-def next_burn(ship: Ship, radius: float, crossing: float | None) -> tuple[Burn | None, float | None]:
-    """The next burn, unless the ship has arrived, and when it will cross the equator if that is a hop."""
+def next_burn(ascent: Ascent, ship: Ship) -> tuple[Burn | None, float | None]:
+    """The next burn, unless the ship has arrived, and for a hop, when it will reach its point."""
     ship.plan_in_background()
-    if crossing is not None:
-        return _joining(ship, crossing), None
-    wanted = radius - ship.body.radius
-    if abs(dot(ship.up, ship.body.pole)) > _LATITUDE or abs(ship.altitude - wanted) > _HEIGHT * wanted:
-        return _hop(ship, radius)
-    is_there = norm(_to_gain(ship)) < _SPEED * norm(ship.velocity)
-    return None if is_there else _joining(ship, ship.time), None
+    if ascent.crossing is not None:
+        return _joining(ascent, ship, ascent.crossing), None
+    radius, sine = ascent.radius, abs(dot(ship.up, ship.body.pole))
+    leeway = _HEIGHT * (radius - ship.body.radius)
+    if ascent.is_quasi_satellite:
+        is_in_plane, is_there = sine < _LATITUDE, norm(_to_gain(ascent, ship)) < _SPEED * norm(ship.velocity)
+    else:
+        leeway = min(leeway, _LOOSEST)
+        is_in_plane = ascent.inclination is None or sine < math.sin(ascent.inclination) + _TILT_TOLERANCE
+        orbit = TargetOrbit(ship.body.index, radius, radius, ascent.inclination, given_tolerance=_TOLERANCE * leeway)
+        is_beyond_top = ascent.inclination is not None and sine > math.sin(ascent.inclination)
+        is_there = orbit.has_size(ship) and abs(orbit.tilt_error(ship)) <= _TILT_TOLERANCE * is_beyond_top
+    if ascent.burn is None or not is_in_plane or abs(norm(ship.position) - radius) > leeway:
+        return _hop(ascent, ship)
+    return None if is_there else _joining(ascent, ship, ship.time), None
 
 
 def variation_velocity(ship: Ship) -> Vector:
@@ -60,31 +77,35 @@ def variation_velocity(ship: Ship) -> Vector:
     return blend(velocity.real, ship.up, velocity.imag, unit(cross(normal, ship.up)))
 
 
-def _to_gain(ship: Ship) -> Vector:
-    return sub(variation_velocity(ship), ship.velocity)
+def _to_gain(ascent: Ascent, ship: Ship) -> Vector:
+    if ascent.is_quasi_satellite:
+        return sub(variation_velocity(ship), ship.velocity)
+    speed = circular_speed(ship.body.mu, norm(ship.position))
+    return blend(speed, heading(ship, ascent.inclination), -1.0, ship.velocity)
 
 
-def _hop(ship: Ship, radius: float) -> tuple[Burn, float]:
-    """A burn at the top of the climb, which brings the ship to the equator a quarter of the way round to the west."""
-    body, speed = ship.body, circular_speed(ship.body.mu, radius)
+def _hop(ascent: Ascent, ship: Ship) -> tuple[Burn, float]:
+    """A burn at the top of the climb. A quasi-satellite's is due west, which brings it to the equator."""
+    body, radius, speed = ship.body, ascent.radius, circular_speed(ship.body.mu, ascent.radius)
     rise_time = max(dot(ship.velocity, ship.up), 0.0) * dot(ship.position, ship.position) / body.mu
     top = Trial(ship).coast(ship.time + rise_time)
-    west = unit(cross(top.up, body.pole)) if any(cross(top.up, body.pole)) else heading(top, None)
+    ahead = heading(top, math.pi if ascent.is_quasi_satellite else ascent.inclination)
+    point = unit(along(ahead, -_SHORT_OF_THE_TOP * dot(ahead, body.pole), body.pole))
     crossing = top.time + 0.25 * circular_period(body.mu, radius)
 
     def miss(trial: Trial) -> Vector:
         """A path that would meet the ground goes on through it, so that the search can find its way out."""
         end = trial.fly(Command(wake_time=crossing, wake_altitude=_SKIMMING * (radius - body.radius)))
-        return blend(
-            speed / radius, propagate(body.mu, end.position, end.velocity, crossing - end.time)[0], -speed, west
-        )
+        reached = propagate(body.mu, end.position, end.velocity, crossing - end.time)[0]
+        return blend(speed / radius, reached, -speed, point)
 
     climb = 1.5 * (radius - norm(top.position)) / (crossing - top.time)
-    return _aimed(ship, top.time, sub(blend(speed, west, climb, top.up), top.velocity), miss), crossing
+    return _aimed(ship, top.time, sub(blend(speed, ahead, climb, top.up), top.velocity), miss), crossing
 
 
-def _joining(ship: Ship, centre: float) -> Burn:
-    return _aimed(ship, centre, _to_gain(Trial(ship).coast(centre)), lambda trial: _to_gain(trial.ship))
+def _joining(ascent: Ascent, ship: Ship, centre: float) -> Burn:
+    guess = _to_gain(ascent, Trial(ship).coast(centre))
+    return _aimed(ship, centre, guess, lambda trial: _to_gain(ascent, trial.ship))
 
 
 def _aimed(ship: Ship, centre: float, guess: Vector, miss: Callable[[Trial], Vector]) -> Burn:
