@@ -136,3 +136,19 @@ def test_a_long_capture_at_a_small_moon_is_steered_for_its_misalignment(pointing
     orders, classes = [{"type": "transfer", "target_body": "Deimos"}], {"classes": stage(3_000, 14e3)}
     ship = fly_one(orders, extra=classes, orbit=orbit, errors=errors, **{"class": "stage"})
     assert (ship.orders[0].outcome, ship.status, ship.body) == ("completed", "flying", "Deimos")
+
+
+def test_no_strategy_beats_hohmann_about_one_body():
+    orbit = {"body": "Luna", "periapsis_altitude": 80e3, "apoapsis_altitude": 900e3, "true_anomaly": 100}
+    orders = ({**TO_LUNA, "target_altitude": 6_000e3, "strategy": one} for one in ("hohmann", "lambert", "fast"))
+    hohmann, *others = (fly_one([order], orbit=orbit, **{"class": "cargo_hauler"}) for order in orders)
+    assert_orbit(hohmann.orders[0], 6_000e3, 6_000e3)
+    assert hohmann.delta_v <= 1.002 * min(other.delta_v for other in others)
+
+
+def test_a_ship_on_a_flyby_is_captured_to_wait_for_its_window():
+    """Capture into a circle at its periapsis would alone take 3,900 m/s."""
+    flyby = {"body": "Earth", "semi_major_axis": -2e7, "eccentricity": 1.4, "true_anomaly": -100}
+    (order,) = fly_one([TO_LUNA], orbit=flyby).orders
+    assert_orbit(order, 100e3, 100e3)
+    assert order.delta_v < 2_600

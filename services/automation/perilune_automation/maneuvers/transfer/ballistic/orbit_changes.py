@@ -1,6 +1,8 @@
 """The orbit changes that a ballistic journey flies as sub-maneuvers: to a parking orbit, or the whole of a transfer."""
 
+import math
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from perilune_automation.guidance.execution import Execution
@@ -22,19 +24,19 @@ _TOUCHING = 0.02
 """The departure is over when an apsis has come within this share of the final radius."""
 
 
-def as_orbit_change(order: Journey, ship: Ship) -> Execution | None:
-    """The `circularize` that a `hohmann` transfer about the ship's own body is, unless that would wait too long."""
+def as_orbit_change(order: Journey, ship: Ship) -> tuple[Execution, float] | None:
+    """The `circularize` that a `hohmann` transfer about the ship's own body is, and its Δv, if it leaves in time."""
     if not (isinstance(order, Transfer) and order.strategy == "hohmann"):
         return None
     body, radius = order.final_orbit(ship)
     if body is not ship.body or wanders_about(Coast(ship), ship):
         return None
     keys = {"type": "circularize", "target_altitude": radius - body.radius, "force": order.force}
-    if order.max_wait is not None:
-        burns = rehearse(keys, ship).plan.burns
-        if not burns or burns[0].time > ship.time + order.max_wait:
-            return None
-    return Execution.of(keys, ship)
+    flight = rehearse(keys, ship)
+    lit = next((before.time for before, after in pairwise(flight.wake_ups) if after.delta_v > ship.delta_v), math.inf)
+    if order.max_wait is not None and lit > ship.time + order.max_wait:
+        return None
+    return Execution.of(keys, ship), flight.delta_v if flight.completed else math.inf
 
 
 def _park(order: Journey, state: JourneyState, ship: Ship) -> Step:

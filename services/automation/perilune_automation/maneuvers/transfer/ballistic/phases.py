@@ -36,6 +36,8 @@ _OFF_COURSE = 1.0
 """A target has moved when it would take this many m/s to follow it."""
 _NOTICEABLE = 1e-3
 """An error in the thrust of this share is worth a correction in mid-burn."""
+_ARC_BEATS = 0.999
+"""An arc is flown in place of an orbit change if it costs less than this share of that."""
 _ACROSS = {"departure": "escape", "coast": "interplanetary", "arrival": "capture"}
 _ROWS = ("plane_change", "phase", *_ACROSS, *_ACROSS.values())
 
@@ -72,17 +74,17 @@ def _make_plan(order: Journey, state: JourneyState, ship: Ship) -> Step:
     if flight.plans >= _MOST_PLANS:
         raise Abort("target_evades", f"the course was planned {flight.plans} times, and each plan was overtaken")
     ship.plan_in_background()
-    if not state.failure and (change := orbit_changes.as_orbit_change(order, ship)):
-        return state._replace(orbit_change=change), Goto(orbit_changes.FIRST_ROW)
-    state = _with(state, has_news=False, plans=flight.plans + 1)
+    change = None if state.failure else orbit_changes.as_orbit_change(order, ship)
+    state, found = _with(state, has_news=False, plans=flight.plans + 1), [Departure(flight.plan)] if flight.plan else []
     try:
         state, departure = (_set_out if state.departed is None else _carry_on)(order, state, destination, ship)
+        found.append(departure)
     except Abort:
-        if flight.plan is None:
+        if not (found or change):
             raise
-        departure = Departure(flight.plan)
-    if flight.plan and flight.plan.delta_v <= departure.delta_v:
-        departure = Departure(flight.plan)
+    if change and all(_ARC_BEATS * change[1] <= one.delta_v for one in found):
+        return _with(state, plan=None)._replace(orbit_change=change[0]), Goto(orbit_changes.FIRST_ROW)
+    departure = min(found, key=lambda one: one.delta_v)
     if departure.parking:
         state = state._replace(orbit_change=Execution.of(departure.parking, ship))
         return _with(state, plan=None, has_parked=True), Goto(orbit_changes.PARKING_ROW)
