@@ -30,7 +30,7 @@ _THICK_AIR = 0.05
 """Air is thick where a ship would lose this share of its speed by climbing straight out through it."""
 _LOWEST_CUTOFF, _CUTOFF_RATIO = 2_000.0, 0.6
 """Cut-offs are tried down to this height, each at this share of the height of the last."""
-_EASY, _MOST_LOOKS = 60.0, 6
+_EASY, _MOST_LOOKS = 40.0, 6
 """In vacuum the steering is held for one look per this many seconds of burn that remain, up to so many looks."""
 _DIPS = (0.0, 0.03, 0.1, 0.3)
 """A transfer's periapsis may lie this far below the cut-off, as a share of its radius, to leave the air sooner."""
@@ -112,7 +112,9 @@ def _steer_optimally(ascent: Ascent, ship: Ship) -> tuple[Ascent, Command]:
     hold = max(0.0 if drag else LONGEST_BLIND_BURN * min(left // _EASY, _MOST_LOOKS), 0.0)
     hold = hold or min(plan.next_look(ship.time), LONGEST_BLIND_BURN)
     steering = situation.steering(plan, hold if left - hold > blind else left + _OVERRUN)
-    return ascent._replace(insertion=plan, steering=steering), steering.command(ship.time)
+    ascent = ascent._replace(insertion=plan, steering=steering)
+    longest = math.inf if ascent.engine.is_measured else LONGEST_BLIND_BURN
+    return ascent, steering.command(ship.time)._replace(longest_burn=longest)
 
 
 def _blind_time(ship: Ship) -> float:
