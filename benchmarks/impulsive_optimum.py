@@ -1,8 +1,8 @@
 """The cheapest two or three impulses from one orbit to a size, shape and inclination, as a reference for the autopilot.
 
-It shares no code with Perilune, and works another way. The impulses are points in space: one on each orbit, and one
-anywhere. Conics are passed through them by Lagrange's coefficients, and differential evolution (Storn and Price, 1997)
-moves the points and picks the conics. So every sequence that it tries meets the goal exactly.
+It shares no code with Perilune. Each arc is one of the ellipses through its two ends, and the last ends where its plane
+crosses a latitude of the goal, so every sequence that is tried meets the goal exactly. Differential evolution (Storn and
+Price, 1997) searches among them from random starts. Its units make μ and the first periapsis 1.
 """
 
 import math
@@ -11,71 +11,90 @@ import numba
 import numpy as np
 
 IMPOSSIBLE = 1e12
+TURN = 2 * math.pi
 compiled = numba.njit(cache=True, error_model="numpy")
 
 
 @compiled
-def _mix(a, u, b, v):
-    return a * u[0] + b * v[0], a * u[1] + b * v[1], a * u[2] + b * v[2]
-
-
-@compiled
-def _dot(u, v):
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@compiled
-def _distance(u, v):
-    difference = _mix(1.0, u, -1.0, v)
-    return math.sqrt(_dot(difference, difference))
-
-
-@compiled
-def _state(low, high, inclination, node, latitude, anomaly):
-    """A position and velocity where μ is 1. `latitude` is the argument of latitude."""
+def _on_ellipse(low, high, anomaly):
+    """The radius, the rate of climb and the horizontal speed."""
     p, e = 2 * low * high / (low + high), (high - low) / (high + low)
-    towards_node = math.cos(node), math.sin(node), 0.0
-    ahead = -towards_node[1] * math.cos(inclination), towards_node[0] * math.cos(inclination), math.sin(inclination)
-    c, s = math.cos(latitude), math.sin(latitude)
-    out, along, k = _mix(c, towards_node, s, ahead), _mix(-s, towards_node, c, ahead), 1 + e * math.cos(anomaly)
-    return _mix(p / k, out, 0.0, out), _mix(e * math.sin(anomaly) / math.sqrt(p), out, k / math.sqrt(p), along)
+    k = 1 + e * math.cos(anomaly)
+    return p / k, e * math.sin(anomaly) / math.sqrt(p), k / math.sqrt(p)
 
 
 @compiled
-def _arc(r1, v1, r2, across, floor, ceiling):
-    """The Δv onto an ellipse through two points, the way round that is cheaper to join, and the velocity at the end.
+def _impulse(climb, speed, new_climb, new_speed, cosine):
+    """The law of cosines, for a course that turns through an angle with this cosine."""
+    return math.sqrt(max((climb - new_climb) ** 2 + speed**2 + new_speed**2 - 2 * speed * new_speed * cosine, 0.0))
 
-    Every such ellipse has the same eccentricity along the chord; `across` is the rest of it.
+
+@compiled
+def _arc(a, b, cosine, sine, across, floor, ceiling):
+    """The climb and the speed at each end of an ellipse from radius a to radius b; NaN if it breaks the limits.
+
+    Every such ellipse has the same eccentricity along the chord (Battin, 1999), and `across` is the rest of it.
     """
-    a, b, chord = math.sqrt(_dot(r1, r1)), math.sqrt(_dot(r2, r2)), _distance(r1, r2)
-    cosine = _dot(r1, r2) / (a * b)
-    sine = math.sqrt(max(1 - cosine * cosine, 0.0))
+    x, y = b * cosine - a, b * sine
+    chord = math.sqrt(x * x + y * y)
     lengthwise = (a - b) / chord
     across *= math.sqrt(max(1 - lengthwise**2, 0.0))
-    p = a + a * (lengthwise * (b * cosine - a) - across * b * sine) / chord
-    e = math.hypot(lengthwise, across)
-    if not (sine > 1e-6 and e < 1 and p / (1 + e) >= floor and p / (1 - e) <= ceiling):
-        return IMPOSSIBLE, v1
-    f, g, g_rate = 1 - b / p * (1 - cosine), a * b * sine / math.sqrt(p), 1 - a / p * (1 - cosine)
-    if _dot(_mix(1 / g, r2, -f / g, r1), v1) < 0:
-        g = -g
-    return _distance(_mix(1 / g, r2, -f / g, r1), v1), _mix(g_rate / g, r2, -1 / g, r1)
+    e_x, e_y = (lengthwise * x - across * y) / chord, (lengthwise * y + across * x) / chord
+    p, e = a * (1 + e_x), math.sqrt(e_x * e_x + e_y * e_y)
+    first, last = -e_y, e_x * sine - e_y * cosine
+    passes_apoapsis = first > 0 > last or (first * last >= 0 and sine < 0)
+    is_allowed = e < 1 and floor * (1 + e) <= p and (p <= ceiling * (1 - e) or not passes_apoapsis)
+    root = math.sqrt(p) if is_allowed else math.nan
+    return first / root, root / a, last / root, root / b
+
+
+@compiled
+def _signed(x):
+    """From -1 to 1, with more room near 0."""
+    return (2 * x - 1) * abs(2 * x - 1)
+
+
+@compiled
+def _turned(ahead, beside, turn):
+    """The pole's components along the course and the orbit's normal, after a turn whose cosine comes last."""
+    cosine, sine = math.cos(turn), math.sin(turn)
+    return cosine * ahead + sine * beside, cosine * beside - sine * ahead, cosine
 
 
 @compiled
 def _delta_v(x, start, goal, floor, ceiling):
     """Five variables make two impulses, and nine make three. Each runs from 0 to 1, and wraps round."""
-    turn = 2 * math.pi
-    r, v = _state(start[0], start[1], start[2], 0.0, start[3] + turn * x[0], turn * x[0])
-    end, wanted = _state(goal[0], goal[1], goal[2], turn * x[1], turn * (x[2] - x[1] * goal[3]), turn * x[3])
-    total = 0.0
+    radius, climb, speed = _on_ellipse(start[0], start[1], TURN * x[0])
+    up, ahead = (
+        math.sin(start[2]) * math.sin(start[3] + TURN * x[0]),
+        math.sin(start[2]) * math.cos(start[3] + TURN * x[0]),
+    )
+    beside, total = math.cos(start[2]), 0.0
     if len(x) > 5:
-        radius = floor * (ceiling / floor) ** math.sin(math.pi * x[5]) ** 2
-        middle, _ = _state(radius, radius, start[2] + turn * x[6], start[3] + turn * x[0], turn * x[7], 0.0)
-        total, v = _arc(r, v, middle, math.sin(turn * x[8]), floor, ceiling)
-        r = middle
-    spent, v = _arc(r, v, end, math.sin(turn * x[4]), floor, ceiling)
-    return total + spent + _distance(v, wanted)
+        middle = floor * (ceiling / floor) ** math.sin(math.pi * x[5]) ** 2
+        ahead, beside, turn = _turned(ahead, beside, math.pi * _signed(x[6]))
+        cosine, sine = math.cos(math.pi * (1 + _signed(x[7]))), math.sin(math.pi * (1 + _signed(x[7])))
+        arc = _arc(radius, middle, cosine, sine, _signed(x[8]), floor, ceiling)
+        total = _impulse(climb, speed, arc[0], arc[1], turn)
+        radius, climb, speed, up, ahead = middle, arc[2], arc[3], cosine * up + sine * ahead, cosine * ahead - sine * up
+        if math.isnan(arc[0]):
+            return IMPOSSIBLE
+    ahead, beside, turn = _turned(ahead, beside, math.pi * _signed(x[1]))
+    end, last_climb, last_speed = _on_ellipse(goal[0], goal[1], TURN * x[2])
+    square = up * up + ahead * ahead
+    last_up = math.sqrt(min(square, math.sin(goal[2]) ** 2)) * math.sin(TURN * x[3])
+    last_ahead = math.sqrt(max(math.sin(goal[2]) ** 2 - last_up**2, 0.0))
+    arriving = math.copysign(math.sqrt(max(square - last_up**2, 0.0)), math.cos(TURN * x[3]))
+    cosine, sine = (last_up * up + arriving * ahead) / square, (last_up * ahead - arriving * up) / square
+    arc = _arc(radius, end, cosine, sine, _signed(x[4]), floor, ceiling)
+    last_turn = (abs(arriving) * last_ahead + beside * math.cos(goal[2])) / (1 - last_up**2)
+    total += _impulse(climb, speed, arc[0], arc[1], turn) + _impulse(arc[2], arc[3], last_climb, last_speed, last_turn)
+    return IMPOSSIBLE if math.isnan(arc[0] + total) else total
+
+
+@compiled
+def _wrapped(x):
+    return x - math.floor(x + 0.5)
 
 
 @compiled
@@ -84,18 +103,22 @@ def _evolve(size, start, goal, floor, ceiling, members, generations, seed):
     np.random.seed(seed)
     population, costs, trial = np.random.random((members, size)), np.empty(members), np.empty(size)
     for k in range(members):
+        if size > 5 and seed % 4:  # a high middle impulse has a narrow basin, so most runs start at one height
+            population[k, 5] = 0.1 + 0.4 * (seed % 4) / 3 + 0.02 * (population[k, 5] - 0.5)
+            for j in (4, 7, 8):
+                population[k, j] = 0.5 + 0.3 * (population[k, j] - 0.5)
         costs[k] = _delta_v(population[k], start, goal, floor, ceiling)
     for _ in range(generations):
         ranks = np.argsort(costs)
-        if costs[ranks[members // 2]] < (1 + 1e-5) * costs[ranks[0]] < IMPOSSIBLE:
+        if costs[ranks[members // 2]] < (1 + 1e-4) * costs[ranks[0]] < IMPOSSIBLE:
             break
         for k in range(members):
             better = ranks[np.random.randint(members // 4)]
             one, other, weight = np.random.randint(members), np.random.randint(members), np.random.uniform(0.4, 0.95)
             for j in range(size):
-                pull = (population[better, j] - population[k, j] + 0.5) % 1 - 0.5
-                spread = (population[one, j] - population[other, j] + 0.5) % 1 - 0.5
-                trial[j] = (population[k, j] + weight * (pull + spread)) % 1
+                pull = _wrapped(population[better, j] - population[k, j])
+                spread = _wrapped(population[one, j] - population[other, j])
+                trial[j] = 0.5 + _wrapped(population[k, j] + weight * (pull + spread) - 0.5)
             cost = _delta_v(trial, start, goal, floor, ceiling)
             if cost <= costs[k]:
                 costs[k] = cost
@@ -122,7 +145,7 @@ def _on_the_apse_line(start, goal, ceiling):
 
 
 def optimum(mu, start, goal, floor, ceiling, runs=8):
-    """The least Δv. No orbit on the way may reach below the radius `floor`, or above `ceiling`.
+    """The least Δv. No orbit on the way has its periapsis below `floor`, and the ship stays below `ceiling`.
 
     `start` is the radii of periapsis and apoapsis, the inclination and the argument of periapsis, in radians. `goal` is
     the two radii and the inclination, which is None if any will do.
@@ -132,7 +155,7 @@ def optimum(mu, start, goal, floor, ceiling, runs=8):
     radii = goal[0] / unit, goal[1] / unit
     if goal[2] is None:
         return math.sqrt(mu / unit) * _on_the_apse_line(start[:2], radii, ceiling)
-    goal = (*radii, float(goal[2]), math.copysign(1.0, math.cos(goal[2])))
+    goal = (*radii, float(goal[2]))
     limits = floor * (1 - 1e-9), ceiling * (1 + 1e-9)
-    found = (_evolve(size, start, goal, *limits, 10 * size, 60 * size, run) for size in (5, 9) for run in range(runs))
+    found = (_evolve(size, start, goal, *limits, 8 * size, 40 * size, run) for size in (5, 9) for run in range(runs))
     return math.sqrt(mu / unit) * min(found)

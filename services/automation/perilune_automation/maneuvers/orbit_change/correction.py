@@ -4,7 +4,7 @@ import math
 
 from perilune_automation.guidance.command import Command
 from perilune_automation.guidance.ship import Cause, Ship
-from perilune_automation.maneuvers.orbit_change.options import Arc, Deflect, Fixed, Level, Option, Reach, foresee
+from perilune_automation.maneuvers.orbit_change.options import Arc, Deflect, Level, Option, Reach, foresee
 from perilune_automation.maneuvers.orbit_change.target_orbit import TargetOrbit
 from perilune_shared.orbits.elements import apsides, eccentricity_vector, orbit_normal
 from perilune_shared.orbits.vectors import ZERO, Vector, add, norm, rotate, scale, unit
@@ -23,8 +23,8 @@ def corrected(option: Option, orbit: TargetOrbit) -> Option:
 
     A long ellipse has a true apsis, which third bodies swing far from its bearing. A round orbit may have none.
     """
-    wanted, point, is_flyby = option.aim, option.point, isinstance(option.law, Deflect)
-    if not (option.later or is_flyby) or isinstance(option.law, Fixed) or not (impulse := option.impulse):
+    wanted, point, is_flyby = option.aim, option.seen or option.point, isinstance(option.law, Deflect)
+    if not (option.later or is_flyby) or not (impulse := option.impulse):
         return option
     velocity, is_lower = add(point.velocity, impulse), wanted < norm(point.position)
     apsis, towards = apsides(point.body.mu, point.position, velocity)[not is_lower], _far_side(option, velocity)
@@ -35,8 +35,8 @@ def corrected(option: Option, orbit: TargetOrbit) -> Option:
     best = option = option._replace(far_side=towards, miss=math.inf)
     slope = 1.0
     for _ in range(_MOST_AIMS):
-        there = coast_to(point, impulse, until, is_lower)
-        if there is None or abs(miss := radius_of(there) - goal) >= abs(best.miss):
+        there = coast_to(option.point, impulse, until, is_lower)
+        if there is None or abs(miss := radius_of(orbit.seen(there) if option.seen else there) - goal) >= abs(best.miss):
             break
         if best.miss < math.inf:
             slope = min(max((miss - best.miss) / (option.aim - best.aim), _SLOPES[0]), _SLOPES[1])

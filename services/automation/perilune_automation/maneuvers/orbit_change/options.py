@@ -84,19 +84,10 @@ class Arc(NamedTuple):
         return _change(ship, slope * speed, speed, _turned(ship, self.turn))
 
 
-class Fixed(NamedTuple):
-    """An impulse that was worked out on the mean orbit, which J2 leaves as it is."""
-
-    delta_v: Vector
-
-    def impulse(self, ship: Ship, aim: float) -> Vector | None:
-        return self.delta_v
-
-
 class Option(NamedTuple):
     point: Ship
     """The ship where the impulse would be."""
-    law: Level | Reach | Deflect | Join | Arc | Fixed
+    law: Level | Reach | Deflect | Join | Arc
     aim: float
     later: float = 0.0
     """The Δv that would remain to be spent."""
@@ -109,11 +100,13 @@ class Option(NamedTuple):
     far_side: Vector | None = None
     miss: float = 0.0
     """Once it has been corrected: the direction of the next impulse, and how far from its radius the ship would be."""
+    seen: Ship | None = None
+    """The point on its mean orbit, if that is what the law speaks of."""
 
     @property
     def impulse(self) -> Vector | None:
         """None if the law cannot be met here."""
-        return self.law.impulse(self.point, self.aim)
+        return self.law.impulse(self.seen or self.point, self.aim)
 
     @property
     def delta_v(self) -> float:

@@ -10,14 +10,14 @@ from functools import partial
 from perilune_automation.guidance.prediction import Trial
 from perilune_automation.guidance.ship import Ship, Status
 from perilune_automation.maneuvers.orbit_change.legs import lead_time
-from perilune_automation.maneuvers.orbit_change.options import Arc, Fixed, Join, Option
+from perilune_automation.maneuvers.orbit_change.options import Arc, Join, Option
 from perilune_automation.maneuvers.orbit_change.search import impulses as model
 from perilune_automation.maneuvers.orbit_change.search.impulses import Conic, Problem
 from perilune_automation.maneuvers.orbit_change.sequences import cheapest_sequence
 from perilune_automation.maneuvers.orbit_change.target_orbit import TILT_TOLERANCE, TargetOrbit
 from perilune_shared.orbits.elements import orbit_normal
 from perilune_shared.orbits.formulae import circular_speed
-from perilune_shared.orbits.vectors import ZERO, angle_about, cross, dot, norm
+from perilune_shared.orbits.vectors import angle_about, cross, dot, norm
 
 _LEEWAY = 0.4
 """The share of the tolerances that a last impulse may use up. The rest is left for the finite burn's errors."""
@@ -79,9 +79,7 @@ def _search(
         aim, later = radius * impulses[1][model.RADIUS], speed * sum(one[model.DELTA_V] for one in impulses[1:])
         is_detour = aim > 1.1 * orbit._replace(may_detour=False).ceiling(seen)
         option = Option(point, Arc(*x[model.FIRST_ARC :][: model.ARC_VARIABLES]), aim, later, is_detour=is_detour)
-    if orbit.is_mean:
-        return option._replace(law=Fixed(option._replace(point=orbit.seen(point)).impulse or ZERO))
-    return option
+    return option._replace(seen=orbit.seen(point))
 
 
 def _is_aloft(later: Ship, ship: Ship) -> bool:
