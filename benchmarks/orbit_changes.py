@@ -83,10 +83,12 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=1000)
     parser.add_argument("--forces", action="store_true")
     options = parser.parse_args()
-    excesses = np.array([excess(number, options.forces) for number in range(options.count)])
+    excesses = np.zeros(options.count)
+    for number in range(options.count):
+        excesses[number] = excess(number, options.forces)
+        if excesses[number] > ALLOWED_EXCESS:
+            print(f"{number}: {excesses[number]:+.2%}", *draw(number), flush=True)
     over = np.flatnonzero(excesses > ALLOWED_EXCESS)
-    for number in over:
-        print(f"{number}: {excesses[number]:+.2%}", *draw(int(number)))
     shares = {"least": 0, "5%": 5, "median": 50, "95%": 95, "99%": 99, "most": 100}
     print(
         *(f"{name} {np.percentile(excesses, share, method='nearest'):+.2%}" for name, share in shares.items()), sep=", "
