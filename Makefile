@@ -28,6 +28,7 @@ validate: .venv/.installed-dev nats-server
 	$(BIN)/python -m benchmarks.rendezvous
 	PERILUNE_SEEDS=200 $(BIN)/pytest --numprocesses auto tests/rendezvous/test_brachistochrone.py -k any_chase
 	$(BIN)/python -m benchmarks.spirals
+	$(BIN)/python -m benchmarks.orbit_changes
 	$(BIN)/python -m benchmarks.landings
 	$(BIN)/python -m benchmarks.missions
 	PERILUNE_SEEDS=10000 $(BIN)/pytest --numprocesses auto tests/cluster/test_faults.py

@@ -1,8 +1,8 @@
 """The cheapest two or three impulses from one orbit to a size, shape and inclination, as a reference for the autopilot.
 
 It shares no code with Perilune. Each arc is one of the ellipses through its two ends, and the last ends where its plane
-crosses a latitude of the goal, so every sequence that is tried meets the goal exactly. Differential evolution (Storn and
-Price, 1997) searches among them from random starts. Its units make μ and the first periapsis 1.
+crosses a latitude of the goal, so every sequence that is tried meets the goal exactly. Differential evolution (Storn
+and Price, 1997) searches among them from random starts. Its units make μ and the first periapsis 1.
 """
 
 import math

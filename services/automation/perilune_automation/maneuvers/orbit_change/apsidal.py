@@ -50,8 +50,8 @@ def apsidal_options(orbit: TargetOrbit, ship: Ship, expected: Ship | None) -> It
         yield from (*_levelling(orbit, ship, is_apsis=False), *_reaching(orbit, ship), *_joining(orbit, ship))
     low, high = ship.apsides
     crosses = orbit.is_circular and low < orbit.apoapsis < high
-    if crosses and (point := foresee(ship, Command(wake_altitude=orbit.apoapsis - ship.body.radius))):
-        yield Option(point, Level(), orbit.apoapsis)
+    if crosses and (there := foresee(ship, Command(wake_altitude=orbit.apoapsis - ship.body.radius))):
+        yield Option(there, Level(), orbit.apoapsis)
 
 
 def short_arcs(orbit: TargetOrbit, ship: Ship) -> Iterator[Option]:

@@ -36,7 +36,9 @@ def corrected(option: Option, orbit: TargetOrbit) -> Option:
     slope = 1.0
     for _ in range(_MOST_AIMS):
         there = coast_to(option.point, impulse, until, is_lower)
-        if there is None or abs(miss := radius_of(orbit.seen(there) if option.seen else there) - goal) >= abs(best.miss):
+        if there is None or abs(miss := radius_of(orbit.seen(there) if option.seen else there) - goal) >= abs(
+            best.miss
+        ):
             break
         if best.miss < math.inf:
             slope = min(max((miss - best.miss) / (option.aim - best.aim), _SLOPES[0]), _SLOPES[1])

@@ -23,6 +23,8 @@ _TANGENTIAL = 0.3
 """An impulse within this angle of the line of flight may be flown along it."""
 _TANGENTIAL_LIMIT, _INSERTION_LIMIT = 1.5, 2.0
 """A burn that ends on a condition is given up at this many times its impulse."""
+_FIZZLE = 0.01
+"""A burn that gives less than this share of its impulse has done nothing."""
 _HELD = 600.0
 """An insertion's last steering is good for this many seconds, which is far more than it needs."""
 
@@ -39,6 +41,10 @@ class Leg(NamedTuple):
     insertion: Insertion | None = None
     """The end of a burn that is steered to a height and a velocity, and `limit` is the most that it may spend."""
     limit: float = 0.0
+
+    def has_fizzled(self, ship: Ship) -> bool:
+        """Whether its burn, which is over, ended on its condition before it had done anything."""
+        return self.burn.lit_at is not None and ship.delta_v - self.burn.lit_at < _FIZZLE * (self.cost - self.later)
 
     @property
     def is_last(self) -> bool:
@@ -73,14 +79,16 @@ def _centroid(delta_v: float, ship: Ship) -> float:
     return (4.0 * ship.burn_time(0.5 * delta_v) + ship.burn_time(delta_v)) / 6.0
 
 
-def leg_for(option: Option, ship: Ship, aimed: Callable[[Option], Option] = lambda one: one) -> Leg:
+def leg_for(
+    option: Option, ship: Ship, aimed: Callable[[Option], Option] = lambda one: one, may_steer: bool = True
+) -> Leg:
     """The option's first pass: in a fixed direction if it is brief or turns the plane, and otherwise steered."""
     point, law, impulse = option.point, option.law, option.impulse or ZERO
     size, count, insertion = norm(impulse), passes(option), None
     soonest = ship.time + ship.slew_time(angle_between(ship.pointing, impulse))
     on_thrusters = effort(size, ship, angle_between(ship.pointing, impulse)).on_thrusters
     is_brief = on_thrusters or burn_angle(option) < _BRIEF or isinstance(law, Reach | Deflect)
-    if isinstance(law, Level) and not on_thrusters and count == 1 and _must_steer(option):
+    if isinstance(law, Level) and may_steer and not on_thrusters and count == 1 and _must_steer(option):
         level, is_brief = law.radius or norm(point.position), False
         insertion = Insertion(level, 0.0, apsis_speed(ship.body.mu, level, option.aim))
         lead = 0.5 + max(0.0, 1.0 - norm(reject(point.velocity, point.up)) / insertion.speed) / 6.0
@@ -88,6 +96,7 @@ def leg_for(option: Option, ship: Ship, aimed: Callable[[Option], Option] = lamb
         burn = plan_burn(impulse, ship)._replace(ignition=ignition, delta_v=_INSERTION_LIMIT * size)
     elif (
         isinstance(law, Level)
+        and may_steer
         and not is_brief
         and abs(dot(unit(impulse), unit(point.velocity))) > math.cos(_TANGENTIAL)
     ):

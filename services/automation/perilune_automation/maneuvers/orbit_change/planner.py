@@ -49,7 +49,7 @@ def next_leg(orbit: TargetOrbit, ship: Ship, history: History) -> Leg | None:
     # With J2, the place where the last burn meant to bring the ship to its radius may be no apsis.
     expected = foresee(ship, Command(wake_bearing=far_side)) if far_side else None
     if option := _searched(orbit, ship, expected, history) or _apsidal(orbit, ship, expected, history):
-        return leg_for(option, ship)
+        return leg_for(option, ship, may_steer=not (history.last and history.last.has_fizzled(ship)))
     raise Abort("unreachable_orbit", f"no burn leads from this path about {ship.body.name} to that orbit")
 
 

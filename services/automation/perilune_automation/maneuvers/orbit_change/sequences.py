@@ -81,7 +81,7 @@ def _guesses(problem: Problem, count: int, size: float) -> Table:
     node = math.atan2(-start.pole_up, start.pole_ahead)
     marks = (problem.earliest + (mark - problem.earliest) % math.tau for mark in _both(-problem.anomaly, node))
     waits = sorted({problem.earliest, *(min(mark, problem.latest) for mark in marks)})
-    sweeps = {1: [()], 2: list(product(_SWEEPS)), 3: [(math.pi, sweep) for sweep in _SWEEPS]}[count]
+    sweeps: list[tuple[float, ...]] = [(math.pi,) * (count - 2) + (last,) for last in _SWEEPS] if count > 1 else [()]
     rows = []
     for wait, arcs in product(waits, sweeps):
         to_periapsis = -problem.anomaly - wait - sum(arcs)
