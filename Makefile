@@ -31,6 +31,7 @@ validate: .venv/.installed-dev nats-server
 	$(BIN)/python -m benchmarks.orbit_changes
 	$(BIN)/python -m benchmarks.landings
 	$(BIN)/python -m benchmarks.missions
+	$(BIN)/python -m benchmarks.planning check
 	PERILUNE_SEEDS=10000 $(BIN)/pytest --numprocesses auto tests/cluster/test_faults.py
 	$(BIN)/python -m benchmarks.churn
 	$(BIN)/python -m benchmarks.chaos

@@ -8,7 +8,7 @@ import time
 from functools import cache
 from typing import NamedTuple
 
-from benchmarks import ascents, basilisk, bursts, coasting, growth, live_world, scaling, startup
+from benchmarks import ascents, basilisk, bursts, coasting, growth, live_world, planning, scaling, startup
 from perilune import matrix
 
 
@@ -72,6 +72,12 @@ def burst():
     yield Row("Frames a second, beside a follower of 500 ships", figures, outcome.telemetry.bystander, 9, is_floor=True)
 
 
+def plan():
+    outcome = planning.measure()
+    figures = f"all were planned in {outcome.seconds:.0f} s"
+    yield Row("Seconds for which 100 costly orders hold the clock", figures, outcome.longest_stand, 0.5)
+
+
 def workers():
     pair = scaling.measure()
     figures = f"{pair.shared.seconds:.1f} s against {pair.alone.seconds:.1f} s; {pair.flight_speedup:.2f} in flight"
@@ -93,7 +99,9 @@ def start():
         yield Row(f"Seconds for the first, compiling {example}", "", startup.cold(example), 60)
 
 
-MEASURES = {measure.__name__: measure for measure in (coast, ascend, rendezvous, workers, grow, start, burst, live)}
+MEASURES = {
+    measure.__name__: measure for measure in (coast, ascend, rendezvous, workers, grow, start, plan, burst, live)
+}
 
 if __name__ == "__main__":
     if strange := set(sys.argv[1:]) - set(MEASURES):

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import perilune
 from benchmarks.workers import ROLES, WorkerPool
 from perilune._cluster.remote import open_world
-from perilune._cluster.server import PrivateServer
+from perilune._cluster.server import PrivateServer, die_with_parent
 from perilune._logs import configure_logs
 from perilune_shared.wire.broker import Broker
 
@@ -31,7 +31,8 @@ KINDS = {
     "dasher": (EARTH, {"type": "transfer", "target_body": "Luna", "strategy": "brachistochrone"}),
     "dreamer": (EARTH | {"fuel": 20}, {"type": "transfer", "target_body": "Callisto", "strategy": "express"}),
 }
-EACH, LONGEST_RUN = 20, 600.0
+COUNTS = {"mars": 20, "neptune": 4, "lander": 26, "dasher": 25, "dreamer": 25}
+LONGEST_RUN = 600.0
 
 
 class Outcome(NamedTuple):
@@ -41,15 +42,15 @@ class Outcome(NamedTuple):
     refused: int
 
 
-def scenario(each):
-    fleets = [{"name": name, "count": each, "owner": name, **start} for name, (start, _) in KINDS.items()]
+def scenario(counts):
+    fleets = [{"name": name, "count": counts[name], "owner": name, **start} for name, (start, _) in KINDS.items()]
     return {"world": {"tick": 0.1}, "fleets": fleets}
 
 
 def compile_kernels():
-    trial = scenario(1)
+    trial = scenario(dict.fromkeys(KINDS, 1))
     for fleet, (_, order) in zip(trial["fleets"], KINDS.values(), strict=True):
-        fleet["orders"] = [order]
+        fleet["orders"] = [order] * (fleet["name"] != "neptune")  # it is long to plan, and has the kernels of Mars
     perilune.run({**trial, "world": {"duration": 600}})
 
 
@@ -65,7 +66,7 @@ async def watch_clock(url, changes):
 
 async def give_orders(client):
     """Returns the records of the orders, once none of them is still waiting for its first plan."""
-    orders = {f"{name}-{number}": order for number in range(1, EACH + 1) for name, (_, order) in KINDS.items()}
+    orders = {f"{name}-{number + 1}": order for name, (_, order) in KINDS.items() for number in range(COUNTS[name])}
     await asyncio.gather(*(client.order(name, order) for name, order in orders.items()))
     waiting, records = set(orders), {}
     async with asyncio.timeout(LONGEST_RUN):
@@ -80,7 +81,7 @@ async def give_orders(client):
 
 async def fly(pool, check_in):
     async with open_world(pool.broker) as world:
-        await world.launch(perilune.load(scenario(EACH)), time_scale=1, keep_alive=True, patience=None)
+        await world.launch(perilune.load(scenario(COUNTS)), time_scale=1, keep_alive=True, patience=None)
     changes, url = [], pool.broker.url
     recorder = check_in and await command("record", check_in / "run.mcap", "--nats", url)
     while check_in and not (check_in / "run.mcap").exists():
@@ -99,7 +100,9 @@ async def fly(pool, check_in):
 
 
 async def command(*arguments):
-    return await asyncio.create_subprocess_exec(sys.executable, "-m", "perilune", *map(str, arguments))
+    return await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "perilune", *map(str, arguments), preexec_fn=die_with_parent
+    )
 
 
 async def check(pool, client, recorder, path):

@@ -57,6 +57,7 @@ services:
     stop_grace_period: ${SCHEDULER_GRACE:-2m}
     environment:
       <<: *connection
+      PERILUNE_EVENT_RETENTION: ${PERILUNE_EVENT_RETENTION:-256MiB}
       PERILUNE_USER: scheduler
       PERILUNE_PASSWORD: ${SCHEDULER_PASSWORD:?see docs/deployment.md}
 
