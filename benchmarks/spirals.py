@@ -16,6 +16,8 @@ import perilune
 
 MOST_FROM_EDELBAUM, MOST_CPU_SECONDS = 0.05, 5.0
 G0, DAY, MASS = 9.80665, 86_400.0, 2_500.0
+_SHORTEST, _LONGEST = 7.0 * DAY, 240.0 * DAY
+"""The bounds of the time under thrust. An order with less may be flown as burns in passes, and not as a spiral."""
 
 BODIES = {
     "Earth": (3.986004418e14, 6_371e3, 350e3, 40_000e3),
@@ -62,7 +64,7 @@ def random_spiral(seed: int, meets: bool = False) -> tuple[dict[str, Any], float
     last = min(max(first + draw.uniform(-40.0, 40.0) * draw.random(), 0.0), 180.0)
     delta_v = edelbaum(mu, radius + start, radius + end, last - first)
     period = math.tau * math.sqrt(math.sqrt((radius + start) * (radius + end)) ** 3 / mu)
-    duration = min(15.0 * 100.0 ** draw.random() * period, 240.0 * DAY)
+    duration = min(max(15.0 * 100.0 ** draw.random() * period, _SHORTEST), _LONGEST)
     node = {"body": body, "longitude_of_ascending_node": draw.uniform(0.0, 360.0)}
     orbit = {**node, "altitude": start, "inclination": first, "true_anomaly": draw.uniform(0.0, 360.0)}
     errors = {
