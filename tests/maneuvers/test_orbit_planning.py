@@ -59,8 +59,9 @@ def test_a_weak_and_crooked_engine_costs_little_more(kind, start, most):
     assert order.delta_v < most
 
 
-@pytest.mark.parametrize("number", range(15))
+@pytest.mark.parametrize("number", [*range(15), 736])
 def test_a_random_change_is_within_two_percent_of_an_independent_optimum(number):
+    """In the last, the ship has just passed the best place for its first burn."""
     assert orbit_changes.excess(number) < orbit_changes.ALLOWED_EXCESS
 
 

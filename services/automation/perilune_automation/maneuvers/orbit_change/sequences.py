@@ -19,6 +19,8 @@ _IMPULSE_CHARGE, _TIME_CHARGE = 2e-3, 1e-3
 _FIXABLE = 0.01
 """Several impulses may miss by this share of the whole change, since each is planned again before it is flown."""
 _SWEEPS = (0.6 * math.pi, math.pi, 1.4 * math.pi)
+_JUST_MISSED = 0.2
+"""A guess begins this angle before the window ends, since the best place may be one that the ship has just passed."""
 _SLIGHT_TURN = 0.1
 """A guess turns by this share of a large turn, since the inclination has no gradient on the equator."""
 
@@ -76,11 +78,17 @@ def _scales(problem: Problem, count: int, size: float) -> Table:
 
 
 def _guesses(problem: Problem, count: int, size: float) -> Table:
-    """Sequences that begin at once, at an apsis or at a node, and end at an apsis or keep the line of apsides."""
+    """Sequences that begin at an apsis, a node or an end of the window, and end at an apsis or keep the apse line."""
     start, turn = problem.start, _SLIGHT_TURN * size * (not math.isnan(problem.inclination))
     node = math.atan2(-start.pole_up, start.pole_ahead)
     marks = (problem.earliest + (mark - problem.earliest) % math.tau for mark in _both(-problem.anomaly, node))
-    waits = sorted({problem.earliest, *(min(mark, problem.latest) for mark in marks)})
+    waits = sorted(
+        {
+            problem.earliest,
+            max(problem.latest - _JUST_MISSED, problem.earliest),
+            *(min(mark, problem.latest) for mark in marks),
+        }
+    )
     sweeps: list[tuple[float, ...]] = [(math.pi,) * (count - 2) + (last,) for last in _SWEEPS] if count > 1 else [()]
     rows = []
     for wait, arcs in product(waits, sweeps):
