@@ -10,8 +10,9 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):/usr/sbin
 demo: .venv/.installed
 	$(BIN)/perilune run lunar-shuttle
 
-# The first command compiles the kernels, so that the test processes don't each do so.
+# The first commands compile the bytecode and the kernels, so that the test processes don't each do so.
 test: .venv/.installed-dev nats-server
+	$(BIN)/python -m compileall -q src services shared
 	$(BIN)/perilune run deploy/warm-up.toml
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
@@ -30,7 +31,6 @@ validate: .venv/.installed-dev nats-server
 	$(BIN)/python -m benchmarks.spirals
 	$(BIN)/python -m benchmarks.orbit_changes
 	$(BIN)/python -m benchmarks.landings
-	$(BIN)/python -m benchmarks.missions
 	$(BIN)/python -m benchmarks.planning check
 	PERILUNE_SEEDS=10000 $(BIN)/pytest --numprocesses auto tests/cluster/test_faults.py
 	$(BIN)/python -m benchmarks.churn

@@ -2,7 +2,7 @@
 
 Each is judged by what physics reports, the touchdown event and the ship's place, and not by what its order claims.
 
-    python benchmarks/landings.py [landings] [seed]
+    python -m benchmarks.landings [landings] [seed]
 """
 
 import math

@@ -8,7 +8,7 @@ from types import FunctionType, ModuleType
 import numpy as np
 
 import perilune
-from cluster.network import Network, Port
+from cluster.network import MemoryLog, Network, Port
 from cluster.simulation import IDLE, ORBIT, launched, leader, virtually
 from flying import Bench
 from perilune_shared.wire.inputs import Cancel, Despawn, GiveOrder, Spawn
@@ -17,12 +17,12 @@ RULE = {"when": [{"field": "time", "op": "<", "value": 0}], "then": [{"type": "w
 
 
 def size_of(root):
-    """The bytes of all that an object holds, short of the network and the event loop."""
+    """The bytes of all that an object holds, short of the network, the store and the event loop."""
     seen, waiting, size = set(), [root], 0
     while waiting:
         one = waiting.pop()
         if id(one) not in seen and not isinstance(
-            one, type | ModuleType | FunctionType | Port | Network | asyncio.AbstractEventLoop
+            one, type | ModuleType | FunctionType | Port | Network | MemoryLog | asyncio.AbstractEventLoop
         ):
             seen.add(id(one))
             size += one.nbytes if isinstance(one, np.ndarray) else sys.getsizeof(one)

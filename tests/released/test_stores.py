@@ -19,7 +19,9 @@ def seen(tmp_path_factory):
 
     async def look(url):
         async with perilune.connect(url, patience=300) as world:
-            opening = await world.status()
+            async with asyncio.timeout(300):  # a slow recovery shows as trouble for a moment after its end
+                while (opening := await world.status())["world"]["trouble"]:
+                    await asyncio.sleep(0.1)
             receipt = await world.order(RESENT["ship"], RESENT["order"], id=RESENT["id"])
             return {"opening": opening, "receipt": receipt, "end": await fly_on(world)}
 
