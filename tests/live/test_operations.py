@@ -42,14 +42,15 @@ async def test_a_full_store_stalls_the_world_until_there_is_room(stack, fill):
     async with perilune.connect(stack.server.url) as world, await nats.connect(stack.server.url) as admin:
         await world.speed(1)
         make_room = await fill(admin.jetstream())
-        await asyncio.to_thread(until, lambda: stack.metric("scheduler", "perilune_stalled"))
+        await asyncio.to_thread(until, lambda: "store_full" in stack.get("scheduler", "/health")[1])
         order = asyncio.create_task(world.order("a", {"type": "burn", "delta_v": 5}, id="once"))
         await asyncio.to_thread(until, lambda: stack.metric("scheduler", "perilune_lag_seconds") > 1.5)
 
         info, (status, page) = await world.info(), stack.get("scheduler", "/health")
         assert (info["trouble_code"], status, json.loads(page)["trouble_code"]) == ("store_full", 503, "store_full")
         assert info["trouble"].startswith("the store is full: JetStream refused stream perilune-default-")
-        assert stack.get("scheduler", "/alive")[0] == 200 and not order.done()
+        assert stack.get("scheduler", "/alive")[0] == 200 and stack.metric("scheduler", "perilune_stalled")
+        assert not order.done()
         assert stack.pool.of("scheduler")[0].logged("the world stands still")[-1]["code"] == "store_full"
 
         await make_room()

@@ -19,7 +19,7 @@ _SCALARS = ("name", "mu", "radius", "spin", "has_surface", "semi_major_axis", "e
 def describe_bodies(system: System) -> list[dict[str, Any]]:
     return [
         {
-            **{key: getattr(body, key) for key in (*_SCALARS, "pole", "prime_meridian", "state_at_epoch")},
+            **{key: getattr(body, key) for key in (*_SCALARS, "j2_area", "pole", "prime_meridian", "state_at_epoch")},
             "parent": body.parent.index if body.parent else None,
             "air": body.clear_radius - body.radius,
         }
@@ -74,6 +74,7 @@ class Sky:
                     pole=vector(table["pole"]),
                     prime_meridian=vector(table["prime_meridian"]),
                     state_at_epoch=(vector(table["state_at_epoch"][0]), vector(table["state_at_epoch"][1])),
+                    j2_area=table.get("j2_area", np.nan),  # format 1 lacks it, so its results have no mean altitude
                     **{key: table[key] for key in _SCALARS},
                 )
             return built[index]
