@@ -44,7 +44,7 @@ async def test_a_full_store_stalls_the_world_until_there_is_room(stack, fill):
         make_room = await fill(admin.jetstream())
         await asyncio.to_thread(until, lambda: "store_full" in stack.get("scheduler", "/health")[1])
         order = asyncio.create_task(world.order("a", {"type": "burn", "delta_v": 5}, id="once"))
-        await asyncio.to_thread(until, lambda: stack.metric("scheduler", "perilune_lag_seconds") > 1.5)
+        await asyncio.to_thread(until, lambda: stack.metric("scheduler", "perilune_lag_seconds") > 2.0)
 
         info, (status, page) = await world.info(), stack.get("scheduler", "/health")
         assert (info["trouble_code"], status, json.loads(page)["trouble_code"]) == ("store_full", 503, "store_full")

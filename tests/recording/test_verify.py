@@ -5,7 +5,7 @@ import pytest
 
 import perilune
 from perilune._recording.reader import RecordingReader
-from perilune_automation.maneuvers import ascent
+from perilune_automation.maneuvers.ascent import steering
 from perilune_automation.shard import AutomationShard
 from perilune_physics import fleet
 from perilune_shared.formats import FormatError
@@ -33,7 +33,7 @@ def commands_in(path):
 def test_a_changed_gain_is_found_at_the_first_command_that_it_changes(tmp_path, monkeypatch):
     ship = {"name": "a", "landed": {"body": "Luna", "lat": 0, "lon": 0}, "orders": [{"type": "ascend"}]}
     perilune.run({"ships": [ship]}, record=tmp_path / "before.mcap")
-    monkeypatch.setattr(ascent, "_RAMP", 0.31)
+    monkeypatch.setattr(steering, "_RAMP", 0.31)
     perilune.run({"ships": [ship]}, record=tmp_path / "after.mcap")
     pairs = zip(commands_in(tmp_path / "before.mcap"), commands_in(tmp_path / "after.mcap"), strict=False)
     (snapshot, old), (_, new) = next(pair for pair in pairs if pair[0][1].tobytes() != pair[1][1].tobytes())
