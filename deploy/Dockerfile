@@ -19,7 +19,7 @@ RUN python -m venv /opt/perilune \
 COPY . /usr/src/perilune/
 RUN pip install --no-deps /usr/src/perilune \
     && perilune run /usr/src/perilune/deploy/warm-up.toml \
-    && python -c "import perilune._cluster.worker, perilune._cluster.running" \
+    && python -c "import perilune._cluster.worker, perilune._cluster.remote" \
     && chown --recursive 10001:10001 $HOME
 
 USER 10001:10001
