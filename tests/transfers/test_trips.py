@@ -72,6 +72,11 @@ def test_a_sample_of_the_campaign(number):
     assert not bench.finish().ships["chaser"].delta_v or bench.least_headroom() > 0
 
 
+@pytest.mark.parametrize("number", [101, 227, 413])
+def test_a_plan_that_is_too_costly_on_conics_is_flown_if_correcting_it_makes_it_affordable(number):
+    assert campaign.fly(number, seed=1).verdict == "arrived"
+
+
 def test_goes_from_luna_to_mars():
     assert_met(perilune.run(chase(LLO, orbit("Mars", 400), strategy="hohmann", world={"epoch": "2028-10-01"})))
 

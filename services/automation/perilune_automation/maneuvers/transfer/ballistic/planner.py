@@ -27,9 +27,9 @@ from perilune_shared.orbits.vectors import Vector, along, angle_about, angle_bet
 
 _ATTEMPTS, _TRIES = 3, 4
 """There are up to this many searches, and this many candidates are corrected after each."""
-_FAR_BEYOND, _NEARLY, _MANY_BURNS = 1.3, 1.03, 5
-"""A candidate is not corrected if it needs the first multiple of the ship's Δv. The second multiple is for those that
-are slow to correct, having this many burns, and for those of another strategy."""
+_FAR_BEYOND, _NEARLY = 1.3, 1.03
+"""No candidate is corrected when all need the first multiple of the ship's Δv, or the second for another strategy's.
+Otherwise even the costly ones are, since correcting a plan of many burns can take most of its cost away."""
 _BOUNDLESS = 1e9
 _LONG_BURN, _ENDLESS_BURN = 1.0, 5.0
 """As angles of an orbit: a burn that is little like an impulse, and one that is not worth trying."""
@@ -134,8 +134,7 @@ def _plans(
         attempts.insert(0, (_calibrated(transfer), 0))
     for posed, attempt in attempts:
         found = [one for one in _candidates(posed, order.strategy, attempt) if one.burn_arc < _ENDLESS_BURN]
-        limits = (available * (margin if len(one.impulses) < _MANY_BURNS else _NEARLY) for one in found)
-        hopeful = [one for one, limit in zip(found, limits, strict=True) if one.delta_v < limit][:_TRIES]
+        hopeful = found[:_TRIES] if any(one.delta_v < margin * available for one in found) else []
         least = min([least, *(one.delta_v for one in found)])
         for candidate in hopeful:
             if not any(plan.delta_v <= min(_to_beat(candidate), available) for plan in plans):
@@ -285,7 +284,7 @@ def _search(
     flight = 0.1 * min(problem.hohmann_time, problem.longest)
     arrival = flight if transfer.goal.is_circular_orbit else min(_basin(transfer.goal), flight)
     scales = (min(_basin(transfer.start), flight), arrival, width)
-    if (key := (problem, family, hops, known)) not in transfer.solved:
+    if (key := (problem, family, attempt, hops, known)) not in transfer.solved:
         arcs, first = np.zeros(1, ARC), 1 + 100_000 * attempt + 10_000 * (hops == _FINE_HOPS)
         transfer.solved[key] = (
             *search(problem, transfer.ephemerides, family, arcs, third, scales, first, hops, known),
